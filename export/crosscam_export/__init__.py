@@ -1,0 +1,1 @@
+"""What makes models: networks, training, ONNX export and TensorRT builds."""

@@ -1,0 +1,13 @@
+"""Errors that are shown to the user as they are. Each names the thing, the cause and the fix."""
+
+
+class CrosscamError(Exception):
+    """Something went wrong that the user can act on."""
+
+    exit_status = 1
+
+
+class InputError(CrosscamError):
+    """Bad usage or bad input."""
+
+    exit_status = 2

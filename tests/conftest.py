@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    """The folder of real scenes, weights and parity fixtures, which is not part of the project."""
+    folder = Path(os.environ.get("CROSSCAM_DATA", Path(__file__).parents[2] / "shared")).resolve()
+    if not (folder / "scenes").is_dir():
+        pytest.skip(f"no reference data in {folder}; set CROSSCAM_DATA")
+    return folder

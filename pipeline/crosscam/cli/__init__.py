@@ -1,0 +1,35 @@
+"""The `crosscam` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
+
+import logging
+import sys
+
+import typer
+
+from crosscam.errors import CrosscamError
+
+# Typer's own tracebacks print local variables, which may hold a camera's password.
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+@app.callback()
+def _crosscam() -> None:
+    """One identity for every person and vehicle across cameras, with no calibration."""
+
+
+def main() -> None:
+    """Run the command line. Exit status: 0 done, 2 bad usage or input, 1 anything else."""
+    notices = logging.getLogger("crosscam")
+    notices.addHandler(logging.StreamHandler())
+    notices.setLevel(logging.INFO)
+    notices.propagate = False
+    try:
+        app(prog_name="crosscam")
+    except (CrosscamError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status if isinstance(error, CrosscamError) else 1)

@@ -1,0 +1,45 @@
+"""Re-identification datasets, read as they are distributed."""
+
+from pathlib import Path
+
+from crosscam.errors import InputError
+from crosscam_export.datasets import layouts
+from crosscam_export.datasets.records import Dataset, Record
+
+__all__ = ["Dataset", "Record", "read_dataset"]
+
+_PUBLISHED = (
+    layouts.read_market,
+    layouts.read_veri,
+    layouts.read_msmt,
+    layouts.read_pedes,
+    layouts.read_listed,
+)
+
+
+def read_dataset(folder: Path) -> Dataset:
+    """The dataset in `folder`, whose layout is recognised by its content."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Give the folder that the dataset was unpacked into.")
+    dataset = _recognise(folder)
+    records = dataset.train + dataset.query + dataset.gallery
+    if not records:
+        raise InputError(f"{folder} is laid out like {dataset.name} but holds no images. Unpack it again.")
+    if missing := [record.path for record in records if not record.path.is_file()]:
+        raise InputError(f"{folder} lists images that are not there, such as {missing[0]}. Unpack it again.")
+    return dataset
+
+
+def _recognise(folder: Path) -> Dataset:
+    # An archive often unpacks into one more folder, which would otherwise be read as identities.
+    inside = [path for path in folder.iterdir() if path.is_dir() and not path.name.startswith((".", "__"))]
+    for candidate in [folder, *inside] if len(inside) == 1 else [folder]:
+        for read in _PUBLISHED:
+            if dataset := read(candidate):
+                return dataset
+    if dataset := layouts.read_identity_folders(folder):
+        return dataset
+    raise InputError(
+        f"{folder} holds no dataset. Expected Market-1501, MSMT17, VeRi-776, CUHK-PEDES or ICFG-PEDES as "
+        "distributed, a folder of images for each identity, or IDENTITY_camN.jpg files with a train.txt."
+    )

@@ -1,0 +1,1 @@
+"""Finding someone again in a run, from a photo or a sentence."""

@@ -1,0 +1,7 @@
+"""`site.db`: what was observed, kept apart from what was concluded."""
+
+from crosscam.store.conclusions import Identity, Sighting, StoredLink, StoredSample
+from crosscam.store.database import FILE_NAME, Store
+from crosscam.store.observations import Coverage, Fault
+
+__all__ = ["FILE_NAME", "Coverage", "Fault", "Identity", "Sighting", "Store", "StoredLink", "StoredSample"]

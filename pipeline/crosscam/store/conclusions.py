@@ -1,0 +1,164 @@
+"""What the matcher concluded from the observations: who is who, and how the cameras connect."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping
+from dataclasses import astuple
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crosscam.matching.records import CameraLink, Matching
+from crosscam.store.observations import EMBEDDING_DTYPE, Observations
+
+
+class Identity(NamedTuple):
+    id: int
+    kind: str
+    label: str
+    """That of its longest sighting."""
+    first_s: float
+    last_s: float
+    cameras: int
+    sightings: int
+
+
+class Sighting(NamedTuple):
+    """One stay of an identity in one camera: a row of `tracklets.csv`."""
+
+    id: int
+    camera: str
+    track: int | str
+    identity: int
+    first_identity: int | None
+    kind: str
+    label: str
+    source: str
+    start_s: float
+    end_s: float
+
+
+class StoredSample(NamedTuple):
+    id: int
+    """Never reused within a store. `Observations.jpeg` gives its crop."""
+    sighting: int
+    identity: int
+    camera: str
+    kind: str
+    model_hash: str
+    time_s: float
+    heading: int
+    quality: float
+    monochrome: bool
+    embedding: NDArray[np.float32] | None
+
+
+class StoredLink(NamedTuple):
+    earlier: int
+    later: int
+    """Both are ids of sightings."""
+    confidence: float
+    reasons: dict[str, float]
+
+
+_SIGHTINGS = f"SELECT {', '.join(Sighting._fields)} FROM sightings"
+
+
+class Conclusions:
+    """All times that are read here are site times, with the cameras' clock offsets added."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def replace(self, matching: Matching, clock_offsets_s: Mapping[str, float]) -> None:
+        """Put a new matching in place of the old. Call inside `Store.transaction`."""
+        db = self._db
+        for table in ("links", "pieces", "identities", "aliases", "camera_links", "clocks"):
+            db.execute(f"DELETE FROM {table}")
+        db.executemany("INSERT INTO clocks VALUES (?, ?)", clock_offsets_s.items())
+        split_numbers = self._split_numbers(matching)
+        db.executemany(
+            "INSERT INTO pieces SELECT ?, id, ?, ?, ?, ?, ? FROM tracks WHERE camera = ? AND number = ?",
+            (
+                (
+                    *(index, split_numbers.get(index), float(piece.start_s), float(piece.end_s)),
+                    *(int(piece.identity), piece.first_identity and int(piece.first_identity)),
+                    *(piece.camera, int(piece.track)),
+                )
+                for index, piece in enumerate(matching.pieces)
+            ),
+        )
+        db.executemany(
+            "REPLACE INTO links VALUES (?, ?, ?, ?)",
+            (
+                (int(link.later), int(link.earlier), float(link.confidence), json.dumps(link.reasons))
+                for link in matching.links
+            ),
+        )
+        db.executemany("INSERT INTO aliases VALUES (?, ?)", matching.aliases.items())
+        db.executemany("INSERT INTO camera_links VALUES (?, ?, ?, ?, ?)", map(astuple, matching.camera_links))
+        db.execute("""
+            INSERT INTO identities
+            SELECT identity, kind, longest_label, min(start_s), max(end_s), count(DISTINCT camera), count()
+            FROM (SELECT identity, kind, camera, start_s, end_s,
+                         first_value(label) OVER (PARTITION BY identity ORDER BY start_s - end_s) longest_label
+                  FROM sightings)
+            GROUP BY identity
+        """)
+
+    def _split_numbers(self, matching: Matching) -> dict[int, int]:
+        """A track's first piece keeps its number; the others get numbers that their camera has not used."""
+        last_numbers = Observations(self._db).last_track_numbers()
+        numbers, seen = {}, set()
+        for index, piece in sorted(enumerate(matching.pieces), key=lambda entry: entry[1].start_s):
+            if (piece.camera, piece.track) in seen:
+                numbers[index] = last_numbers[piece.camera] = last_numbers[piece.camera] + 1
+            seen.add((piece.camera, piece.track))
+        return numbers
+
+    def clock_offsets_s(self) -> dict[str, float]:
+        return dict(self._db.execute("SELECT * FROM clocks"))
+
+    def camera_links(self) -> list[CameraLink]:
+        rows = self._db.execute("SELECT * FROM camera_links ORDER BY 1, 2")
+        return [CameraLink(start, end, bool(overlapping), *rest) for start, end, overlapping, *rest in rows]
+
+    def most_travelled(self, limit: int) -> list[Identity]:
+        """The identities that were seen in the most cameras, in order of first appearance."""
+        rows = self._db.execute(
+            "SELECT * FROM (SELECT * FROM identities ORDER BY cameras DESC, id LIMIT ?) ORDER BY first_s, id",
+            (limit,),
+        )
+        return [Identity(*row) for row in rows]
+
+    def sightings(self, identity: int | None = None) -> Iterator[Sighting]:
+        """Those of one identity or of all, by identity and then by start."""
+        where, values = ("", ()) if identity is None else ("WHERE identity = ?", (int(identity),))
+        rows = self._db.execute(f"{_SIGHTINGS} {where} ORDER BY identity, start_s, id", values)
+        return map(Sighting._make, rows)
+
+    def links(self, identity: int) -> list[StoredLink]:
+        rows = self._db.execute(
+            """SELECT earlier, later, confidence, reasons FROM pieces JOIN links ON later = id
+               WHERE identity = ?""",
+            (int(identity),),
+        )
+        return [StoredLink._make([*fields, json.loads(reasons)]) for *fields, reasons in rows]
+
+    def samples(self, kind: str | None = None, after_id: int = 0) -> Iterator[StoredSample]:
+        """The samples of every sighting, by id."""
+        rows = self._db.execute(
+            "SELECT * FROM sighting_samples WHERE id > ? AND kind = coalesce(?, kind) ORDER BY id",
+            (after_id, kind),
+        )
+        for *fields, monochrome, vector in rows:
+            embedding = None if vector is None else np.frombuffer(vector, EMBEDDING_DTYPE)
+            yield StoredSample._make([*fields, bool(monochrome), embedding])
+
+    def thumbnail(self, sighting: int) -> bytes | None:
+        """A sighting's best crop, as JPEG."""
+        row = self._db.execute(
+            "SELECT id FROM sighting_samples WHERE sighting = ? ORDER BY quality DESC, id", (int(sighting),)
+        ).fetchone()
+        return row and Observations(self._db).jpeg(row[0])

@@ -1,0 +1,133 @@
+"""Opening `site.db`: its format version, one writer at a time, and readers while it is written."""
+
+import json
+import sqlite3
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Self
+
+from crosscam.errors import CrosscamError, InputError
+from crosscam.store.conclusions import Conclusions
+from crosscam.store.observations import Observations
+
+FILE_NAME = "site.db"
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"XCAM")
+_BUSY_TIMEOUT_S = 30
+
+
+class Store:
+    """The record of one site, from which every output is made."""
+
+    def __init__(self, folder: Path, db: sqlite3.Connection) -> None:
+        self.folder = folder
+        self.db = db
+        self.observations = Observations(db)
+        self.conclusions = Conclusions(db)
+
+    @classmethod
+    @contextmanager
+    def reading(cls, folder: Path) -> Iterator[Self]:
+        """Open a run's folder, which may be written to meanwhile."""
+        path = folder / FILE_NAME
+        if not path.is_file():
+            raise InputError(f"{folder} holds no {FILE_NAME}. Give the --out folder of a run.")
+        with _connect(path, "ro") as db:
+            if _is_blank(db, path):
+                raise InputError(f"{path} is empty: its run never began. Repeat that command.")
+            yield cls(folder, db)
+
+    @classmethod
+    @contextmanager
+    def writing(cls, folder: Path) -> Iterator[Self]:
+        """Open a folder as its only writer, making the store if there is none."""
+        from filelock import FileLock, Timeout  # Slow to import, and readers have no use for it.
+
+        folder.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(FileLock(folder / ".lock", blocking=False))
+            except Timeout:
+                raise InputError(
+                    f"{folder} is being written by another crosscam. Wait for it, or choose another --out."
+                ) from None
+            db = stack.enter_context(_connect(folder / FILE_NAME, "rwc"))
+            if _is_blank(db, folder / FILE_NAME):
+                _create(db)
+            # With a write-ahead log, readers never hold up the writer and a kill loses no commit.
+            db.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON"
+            )
+            stack.callback(_fold_log, db)
+            yield cls(folder, db)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Writes inside are kept all together or not at all; reads inside see one moment."""
+        self.db.execute("BEGIN")
+        with self.db:
+            yield
+
+    def note(self, name: str) -> Any:
+        """A fact about the site as a whole, or None. Every store has a unique `site_id`."""
+        row = self.db.execute("SELECT json FROM notes WHERE name = ?", (name,)).fetchone()
+        return json.loads(row[0]) if row else None
+
+    def set_notes(self, **notes: Any) -> None:
+        self.db.executemany(
+            "REPLACE INTO notes VALUES (?, ?)", [(name, json.dumps(value)) for name, value in notes.items()]
+        )
+
+
+@contextmanager
+def _connect(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
+    uri = f"{path.resolve().as_uri()}?mode={mode}"
+    try:
+        with closing(sqlite3.connect(uri, uri=True, isolation_level=None, timeout=_BUSY_TIMEOUT_S)) as db:
+            yield db
+    except sqlite3.DatabaseError as error:
+        cause = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if cause in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
+            raise InputError(
+                f"{path} is damaged or is not a store ({error}). Choose another folder."
+            ) from None
+        if isinstance(error, sqlite3.OperationalError) and cause != sqlite3.SQLITE_ERROR:
+            raise CrosscamError(f"{path}: {error}. What was stored before is intact.") from None
+        raise
+
+
+def _is_blank(db: sqlite3.Connection, path: Path) -> bool:
+    """Whether the file has no tables yet. One that this release must not touch is refused."""
+    if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+        return True
+    if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+        raise InputError(f"{path} is another program's database. Choose another folder.")
+    version = db.execute("PRAGMA user_version").fetchone()[0]
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade crosscam."
+        )
+    return False
+
+
+def _create(db: sqlite3.Connection) -> None:
+    schema = files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
+    # Only a new file can be set up to give the space of deleted rows back.
+    db.executescript(f"""
+        PRAGMA auto_vacuum = INCREMENTAL;
+        BEGIN;
+        PRAGMA application_id = {_APPLICATION_ID};
+        PRAGMA user_version = {FORMAT_VERSION};
+        {schema}
+        INSERT INTO notes VALUES ('site_id', '"{uuid.uuid4()}"');
+        COMMIT;
+    """)
+
+
+def _fold_log(db: sqlite3.Connection) -> None:
+    """Leave a single file, which can be copied and opens on read-only media. A reader may prevent that."""
+    with suppress(sqlite3.OperationalError):
+        db.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")

@@ -1,0 +1,184 @@
+"""What the cameras saw: tracks with their paths, crops and embeddings, and when each camera was looking."""
+
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crosscam.matching.records import Tracklet
+from crosscam.updates import PATH_DTYPE, TrackUpdate
+
+EMBEDDING_DTYPE = np.dtype("<f4")
+_THINNED_STEP_S = 0.2
+_NO_PATH = np.empty(0, PATH_DTYPE)
+
+
+@dataclass(slots=True)
+class Coverage:
+    """An unbroken stretch of a camera's frames that were looked at. Both ends are part of it."""
+
+    camera: str
+    first_frame: int
+    last_frame: int
+    start_s: float
+    end_s: float
+
+
+class Fault(NamedTuple):
+    camera: str
+    source: str
+    message: str
+
+
+class Observations:
+    """All times are in the camera's own clock. Write inside `Store.transaction`."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def add(self, update: TrackUpdate) -> None:
+        """Keep an update. Updates may come in any order, and more than once."""
+        path = update.path
+        first_frame, start_s, end_s = (
+            (int(path["frame"][0]), float(path["time_s"][0]), float(path["time_s"][-1]))
+            if len(path)
+            else (None, None, None)
+        )
+        (track_id,) = self._db.execute(
+            """
+            INSERT INTO tracks (camera, number, kind, label, source, model_hash, start_s, end_s,
+                                last_sequence, ended, frame_width, frame_height)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+            ON CONFLICT (camera, number) DO UPDATE SET
+                label = iif(excluded.last_sequence > last_sequence, excluded.label, label),
+                model_hash = max(model_hash, excluded.model_hash),
+                start_s = coalesce(min(start_s, excluded.start_s), start_s, excluded.start_s),
+                end_s = coalesce(max(end_s, excluded.end_s), end_s, excluded.end_s),
+                last_sequence = max(last_sequence, excluded.last_sequence),
+                ended = max(ended, excluded.ended)
+            RETURNING id
+            """,
+            (
+                *(update.camera, int(update.track), update.kind, update.label, update.source),
+                *(update.model_hash, start_s, end_s, int(update.sequence), bool(update.ended)),
+                *map(int, update.frame_wh),
+            ),
+        ).fetchone()
+        is_new = self._db.execute(
+            "INSERT OR IGNORE INTO path_chunks VALUES (?, ?, ?, ?, ?, ?)",
+            (track_id, int(update.sequence), first_frame, start_s, end_s, path.tobytes()),
+        ).rowcount
+        for sample in update.samples if is_new else ():
+            sample_id = self._add_sample(
+                track_id, sample.time_s, sample.heading, sample.quality, sample.monochrome, sample.embedding
+            )
+            self._db.execute("INSERT INTO crops VALUES (?, ?)", (sample_id, sample.jpeg))
+
+    def add_tracklet(self, tracklet: Tracklet, source: str, given_name: str | None) -> None:
+        """Keep a whole tracklet that was made elsewhere, and so has no path or pictures."""
+        track_id = self._db.execute(
+            """
+            INSERT INTO tracks (camera, number, given_name, kind, label, source, model_hash, start_s, end_s,
+                                entry_x, entry_y, exit_x, exit_y, last_sequence, ended)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 1)
+            """,
+            (
+                *(tracklet.camera, tracklet.track, given_name, tracklet.kind, tracklet.label, source),
+                *(tracklet.model_hash, tracklet.start_s, tracklet.end_s),
+                *(tracklet.entry_xy or (None, None)),
+                *(tracklet.exit_xy or (None, None)),
+            ),
+        ).lastrowid
+        columns = tracklet.sample_time_s, tracklet.heading, tracklet.quality, tracklet.monochrome
+        for sample in zip(*columns, tracklet.embeddings, strict=True):
+            self._add_sample(track_id, *sample)
+
+    def _add_sample(
+        self,
+        track_id: int | None,
+        time_s: float,
+        heading: int,
+        quality: float,
+        monochrome: bool,
+        embedding: NDArray[np.float32] | None,
+    ) -> int | None:
+        vector = None if embedding is None else embedding.astype(EMBEDDING_DTYPE).tobytes()
+        return self._db.execute(
+            "INSERT INTO samples VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+            (track_id, float(time_s), int(heading), float(quality), bool(monochrome), vector),
+        ).lastrowid
+
+    def cover(self, coverage: Coverage) -> None:
+        """Record a stretch, or extend the one that begins at the same frame."""
+        self._db.execute("REPLACE INTO coverage VALUES (?, ?, ?, ?, ?)", astuple(coverage))
+
+    def add_fault(self, fault: Fault) -> None:
+        self._db.execute("INSERT OR IGNORE INTO faults VALUES (?, ?, ?)", fault)
+
+    def end_open_tracks(self) -> None:
+        """Close the tracks that a killed run left open."""
+        self._db.execute("UPDATE tracks SET ended = 1 WHERE NOT ended")
+
+    def coverage(self) -> list[Coverage]:
+        return [Coverage(*row) for row in self._db.execute("SELECT * FROM coverage ORDER BY 1, 2")]
+
+    def faults(self) -> list[Fault]:
+        return [Fault(*row) for row in self._db.execute("SELECT * FROM faults ORDER BY 1, 2")]
+
+    def last_track_numbers(self) -> dict[str, int]:
+        return dict(self._db.execute("SELECT camera, max(number) FROM tracks GROUP BY camera"))
+
+    def jpeg(self, sample_id: int) -> bytes | None:
+        """A sample's crop. Tracklets made elsewhere have none."""
+        row = self._db.execute("SELECT jpeg FROM crops WHERE sample_id = ?", (sample_id,)).fetchone()
+        return row[0] if row else None
+
+    def tracklets(self) -> Iterator[Tracklet]:
+        """Every track as the matcher reads it, by start."""
+        tracks = self._db.execute("""
+            SELECT id, frame_width, frame_height, entry_x, entry_y, exit_x, exit_y,
+                   camera, number, kind, label, start_s, end_s, model_hash
+            FROM tracks WHERE start_s NOT NULL ORDER BY start_s, camera, number
+        """)
+        for track_id, width, height, entry_x, entry_y, exit_x, exit_y, *header in tracks:
+            camera, track, kind, label, start_s, end_s, model_hash = header
+            samples = self._db.execute(
+                """SELECT time_s, heading, quality, monochrome, embedding FROM samples
+                   WHERE track_id = ? AND embedding NOT NULL ORDER BY time_s, id""",
+                (track_id,),
+            ).fetchall()
+            times, headings, qualities, monochrome, vectors = (
+                zip(*samples, strict=True) if samples else [()] * 5
+            )
+            embeddings = np.frombuffer(bytearray().join(vectors), EMBEDDING_DTYPE)
+            yield Tracklet(
+                camera,
+                track,
+                kind,
+                label,
+                start_s,
+                end_s,
+                model_hash,
+                embeddings=embeddings.reshape(len(samples), -1 if samples else 0),
+                sample_time_s=np.array(times, np.float64),
+                heading=np.array(headings, np.int8),
+                quality=np.array(qualities, np.float32),
+                monochrome=np.array(monochrome, np.bool_),
+                path=_NO_PATH if width is None else self._thinned_path(track_id),
+                frame_wh=None if width is None else (width, height),
+                entry_xy=None if entry_x is None else (entry_x, entry_y),
+                exit_xy=None if exit_x is None else (exit_x, exit_y),
+            )
+
+    def _thinned_path(self, track_id: int) -> NDArray[np.void]:
+        chunks = self._db.execute(
+            "SELECT rows FROM path_chunks WHERE track_id = ? ORDER BY sequence", (track_id,)
+        )
+        path = np.frombuffer(b"".join(rows for (rows,) in chunks), PATH_DTYPE)
+        path = path[path["detected"]]
+        kept = np.diff(path["time_s"] // _THINNED_STEP_S, prepend=-np.inf) > 0
+        kept[-1:] = True
+        return path[kept]

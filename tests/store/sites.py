@@ -1,0 +1,38 @@
+"""Small stores made by hand, for tests of what reads them."""
+
+import cv2
+import numpy as np
+
+from crosscam.matching.records import Matching, Piece
+from crosscam.store import Store
+from crosscam.updates import PATH_DTYPE, Sample, TrackUpdate
+
+FPS = 10
+
+
+def update(
+    camera="gate", track=1, frames=range(10), sequence=0, label="person", embedding=(1, 0), ended=True
+):
+    """An object that moves one pixel a frame, with a sample at its first frame."""
+    path = np.array([(f, f / FPS, (f, 0, f + 20, 40), 0.9, True) for f in frames], PATH_DTYPE)
+    jpeg = cv2.imencode(".jpg", np.full((40, 20, 3), 40 * track % 256, np.uint8))[1].tobytes()
+    samples = tuple(Sample(f / FPS, 0, 0.8, False, jpeg, np.float32(embedding)) for f in frames[:1])
+    kind = "person" if label == "person" else "vehicle"
+    return TrackUpdate(
+        camera, track, sequence, kind, label, f"{camera}.mp4", (640, 480), path, samples, "m", ended
+    )
+
+
+def whole(update, identity):
+    times = update.path["time_s"]
+    return Piece(update.camera, update.track, times[0], times[-1], identity)
+
+
+def write_site(folder, updates, matching=None, clock_offsets_s=None, coverage=(), **notes):
+    with Store.writing(folder) as store, store.transaction():
+        for each in updates:
+            store.observations.add(each)
+        for stretch in coverage:
+            store.observations.cover(stretch)
+        store.conclusions.replace(matching or Matching(), clock_offsets_s or {})
+        store.set_notes(**notes)

@@ -1,0 +1,1 @@
+"""Recorded footage in, frames with true times out; and annotated video."""

@@ -1,0 +1,26 @@
+"""One picture from one camera."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    camera: str
+    index: int
+    """Counts from 0 over the camera's whole recording."""
+    time_s: float
+    """Rises strictly within a camera."""
+    source: str
+    """The file or stream that holds the frame."""
+    size_wh: tuple[int, int]
+    """Of the upright picture."""
+    rgb: Callable[[], NDArray[np.uint8]]
+    """Gives the upright picture, (height, width, 3) and contiguous. It is converted on first use."""
+    after_gap: bool = False
+    """Footage is missing before this frame, or the picture changed size: no track carries over."""
+    pixel_aspect: float = 1.0
+    """A pixel's width over its height. The picture is not stretched to make up for it."""

@@ -38,11 +38,38 @@ class StrictModel(BaseModel):
             raise InputError(f"{origin}: {'; '.join(faults)}") from None
 
 
-def read_yaml(path: Path) -> Any:
-    """The content of a YAML file; an empty file gives an empty mapping."""
+class _Loader(yaml.SafeLoader):
+    """Refuses a key that is given twice, of which YAML would silently keep the last."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    problem = f"the key '{key.value}' is given twice; keep one"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return node
+
+
+class _TextLoader(_Loader):
+    """Leaves values as they were typed. YAML would read `01` as 1, `no` as false and `12:30` as 750."""
+
+    def resolve(self, kind: type[yaml.Node], value: Any, implicit: Any) -> str:
+        tag = super().resolve(kind, value, implicit)
+        is_guess = kind is yaml.ScalarNode and not tag.endswith((":null", ":merge"))
+        return self.DEFAULT_SCALAR_TAG if is_guess else tag
+
+
+def read_yaml(path: Path, *, as_text: bool = False) -> Any:
+    """The content of a YAML file; an empty file gives an empty mapping.
+
+    With `as_text`, values stay strings, for a model to convert by the types of its fields.
+    """
     try:
         with path.open("rb") as file:
-            return yaml.safe_load(file) or {}
+            return yaml.load(file, _TextLoader if as_text else _Loader) or {}
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
     except yaml.YAMLError as error:

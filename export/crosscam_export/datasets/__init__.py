@@ -5,6 +5,7 @@ from pathlib import Path
 from crosscam.errors import InputError
 from crosscam_export.datasets import layouts
 from crosscam_export.datasets.records import Dataset, Record
+from crosscam_export.datasets.sentences import with_generated_captions
 
 __all__ = ["Dataset", "Record", "read_dataset"]
 
@@ -17,8 +18,11 @@ _PUBLISHED = (
 )
 
 
-def read_dataset(folder: Path) -> Dataset:
-    """The dataset in `folder`, whose layout is recognised by its content."""
+def read_dataset(folder: Path, attributes: Path | None = None) -> Dataset:
+    """The dataset in `folder`, whose layout is recognised by its content.
+
+    With `attributes` (Market-1501's `market_attribute.mat`), training and query images get generated captions.
+    """
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give the folder that the dataset was unpacked into.")
     dataset = _recognise(folder)
@@ -27,7 +31,7 @@ def read_dataset(folder: Path) -> Dataset:
         raise InputError(f"{folder} is laid out like {dataset.name} but holds no images. Unpack it again.")
     if missing := [record.path for record in records if not record.path.is_file()]:
         raise InputError(f"{folder} lists images that are not there, such as {missing[0]}. Unpack it again.")
-    return dataset
+    return with_generated_captions(dataset, attributes) if attributes else dataset
 
 
 def _recognise(folder: Path) -> Dataset:

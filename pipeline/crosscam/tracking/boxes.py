@@ -1,0 +1,19 @@
+"""Geometry of boxes given as rows of (x1, y1, x2, y2)."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+
+
+def area(xyxy: Floats) -> Floats:
+    return (xyxy[:, 2] - xyxy[:, 0]) * (xyxy[:, 3] - xyxy[:, 1])
+
+
+def shared_area(a: Floats, b: Floats) -> Floats:
+    """The area common to each box of `a` (rows) and each box of `b` (columns)."""
+    width = np.minimum(a[:, 2, None], b[:, 2]) - np.maximum(a[:, 0, None], b[:, 0])
+    height = np.minimum(a[:, 3, None], b[:, 3]) - np.maximum(a[:, 1, None], b[:, 1])
+    return np.maximum(width, 0) * np.maximum(height, 0)

@@ -1,0 +1,142 @@
+"""One camera's tracks between updates: their paths, labels and chosen crops."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crosscam.detection.detections import Detections
+from crosscam.tracking import crops
+from crosscam.tracking.sampling import CropChooser, View
+from crosscam.tracking.tracker import Step, Tracker
+from crosscam.updates import PATH_DTYPE, TrackUpdate
+from crosscam.video.frame import Frame
+
+UPDATE_PERIOD_S = 0.9
+"""Leaves room for uneven steps within the promised second."""
+
+Draft = tuple[TrackUpdate, crops.Crop | None]
+"""An update that lacks its sample, and the crop from which to make that."""
+
+
+@dataclass(slots=True)
+class _Track:
+    source: str
+    chooser: CropChooser
+    number: int | None = None
+    """Given on confirmation, so that the detector's mistakes use none up."""
+    sequence: int = 0
+    votes: dict[int, float] = field(default_factory=dict)
+    rows: list[tuple[float, ...]] = field(default_factory=list)
+    """Detections as (frame, time_s, x1, y1, x2, y2, score). After an update, the first was already sent."""
+
+
+class CameraTracks:
+    """Follows one unbroken stretch of a camera's footage."""
+
+    def __init__(self, first: Frame, labels: Sequence[str], kinds: Sequence[str], next_number: int) -> None:
+        self.next_number = next_number
+        self.frame_wh = first.size_wh
+        self._camera, self._labels, self._kinds = first.camera, labels, kinds
+        self._tracker = Tracker(kinds)
+        self._tracks: dict[int, _Track] = {}
+        self._frames: list[tuple[int, float]] = []
+        """The index and time of each frame for which a row may still be needed."""
+        self._detected_s = self._updated_s = first.time_s
+
+    def skip(self, frame: Frame) -> None:
+        """Note a frame in which nothing was looked for."""
+        self._frames.append((frame.index, frame.time_s))
+
+    def observe(self, frame: Frame, rgb: NDArray[np.uint8], detections: Detections) -> list[Draft]:
+        self._frames.append((frame.index, frame.time_s))
+        step = self._tracker.update(detections, frame.time_s)
+        if len(step.key):
+            self._record(frame, rgb, detections[step.detection], step)
+        drafts = self._drafts([self._tracks.pop(key) for key in step.ended], frame.time_s, ended=True)
+        next_s = 2 * frame.time_s - self._detected_s
+        if next_s - self._updated_s > UPDATE_PERIOD_S:
+            drafts += self._drafts(list(self._tracks.values()), frame.time_s, ended=False)
+            self._updated_s = frame.time_s
+            oldest = min((track.rows[0][0] for track in self._tracks.values()), default=math.inf)
+            self._frames = [row for row in self._frames if row[0] >= oldest]
+        self._detected_s = frame.time_s
+        return drafts
+
+    def end(self) -> list[Draft]:
+        return self._drafts(list(self._tracks.values()), self._detected_s, ended=True)
+
+    def _record(self, frame: Frame, rgb: NDArray[np.uint8], found: Detections, step: Step) -> None:
+        hidden = crops.hidden_share(found.xyxy)
+        quality = crops.quality(found.xyxy, found.score, hidden, self.frame_wh)
+        heading = crops.heading(step.velocity_xy, step.xyxy)
+        frame_is_grey = cache(lambda: crops.is_grey(rgb))
+
+        def cut(view: View) -> crops.Crop:
+            pixels = crops.cut_out(rgb, view.xyxy)
+            return crops.Crop(view.time_s, view.heading, view.quality, pixels, frame_is_grey())
+
+        columns = (
+            step.key,
+            step.confirmed,
+            step.xyxy,
+            found.score,
+            found.label,
+            found.xyxy,
+            heading,
+            quality,
+            hidden,
+        )
+        for key, confirmed, xyxy, score, label, *view in zip(*(c.tolist() for c in columns), strict=True):
+            track = self._tracks.get(key)
+            if track is None:
+                track = self._tracks[key] = _Track(frame.source, CropChooser(frame.time_s))
+            elif track.rows[-1][1] < self._detected_s:
+                track.chooser.interrupt(self._detected_s)
+            if confirmed and track.number is None:
+                track.number = self.next_number
+                self.next_number += 1
+            track.votes[label] = track.votes.get(label, 0) + score
+            track.rows.append((frame.index, frame.time_s, *xyxy, score))
+            track.chooser.offer(View(frame.time_s, *view), cut)
+
+    def _drafts(self, tracks: list[_Track], time_s: float, ended: bool) -> list[Draft]:
+        frames = np.array(self._frames) if tracks else np.empty((0, 2))
+        drafts = []
+        for track in tracks:
+            if track.number is None:
+                continue
+            label = max(track.votes, key=track.votes.__getitem__)
+            update = TrackUpdate(
+                camera=self._camera,
+                track=track.number,
+                sequence=track.sequence,
+                kind=self._kinds[label],
+                label=self._labels[label],
+                source=track.source,
+                frame_wh=self.frame_wh,
+                path=_fill(np.array(track.rows), frames, self.frame_wh)[min(track.sequence, 1) :],
+                samples=(),
+                model_hash="",
+                ended=ended,
+            )
+            drafts.append((update, track.chooser.take(time_s, ended)))
+            track.sequence += 1
+            del track.rows[:-1]
+        return drafts
+
+
+def _fill(
+    rows: NDArray[np.float64], frames: NDArray[np.float64], frame_wh: tuple[int, int]
+) -> NDArray[np.void]:
+    """A path with a row for each frame from the first detection to the last, placed by the frame's time."""
+    index, time_s = frames[(frames[:, 0] >= rows[0, 0]) & (frames[:, 0] <= rows[-1, 0])].T
+    filled = np.transpose([np.interp(time_s, rows[:, 1], column) for column in rows[:, 2:].T])
+    path = np.zeros(len(index), PATH_DTYPE)
+    path["frame"], path["time_s"] = index, time_s
+    path["xyxy"], path["score"] = filled[:, :4].clip(0, frame_wh * 2), filled[:, 4]
+    path["detected"][np.searchsorted(index, rows[:, 0])] = True
+    return path

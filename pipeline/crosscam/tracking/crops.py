@@ -1,0 +1,86 @@
+"""How good a view of an object a box gives, and the picture that is kept of it."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from crosscam.tracking.boxes import Floats, area, shared_area
+from crosscam.updates import HEADINGS, UNKNOWN_HEADING, Sample
+
+FULL_SIZE_PX = 128
+"""A longer side than this shows a re-ID model little more."""
+BEHIND_WEIGHT = 0.4
+"""What stands behind an object hides none of it, but does show in its crop."""
+EDGE_SHARE = 0.005
+"""A box this close to the frame's edge, as a share of the frame, is taken to be cut off by it."""
+CUT_OFF_QUALITY = 0.6
+RESTING_SPEED = 0.15
+"""In box sizes a second: about 0.25 m/s for a person."""
+GREY_CHROMA = 6
+"""Compression leaves the channels of a grey picture up to this far apart."""
+JPEG_SIDE_PX = 256
+JPEG_QUALITY = 85
+
+
+@dataclass(frozen=True, slots=True)
+class Crop:
+    """A picture of a track that has not been embedded yet."""
+
+    time_s: float
+    heading: int
+    quality: float
+    rgb: NDArray[np.uint8]
+    frame_is_grey: bool
+
+    def to_sample(self, embedding: NDArray[np.float32] | None) -> Sample:
+        height, width = self.rgb.shape[:2]
+        scale = min(1, JPEG_SIDE_PX / max(height, width))
+        small = cv2.resize(
+            self.rgb, (math.ceil(width * scale), math.ceil(height * scale)), interpolation=cv2.INTER_AREA
+        )
+        bgr = cv2.cvtColor(small, cv2.COLOR_RGB2BGR)
+        jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
+        # A grey coat in daylight is not night footage, and nor is a red one on grey concrete.
+        monochrome = self.frame_is_grey and is_grey(self.rgb)
+        return Sample(self.time_s, self.heading, self.quality, monochrome, jpeg, embedding)
+
+
+def cut_out(rgb: NDArray[np.uint8], xyxy: list[float]) -> NDArray[np.uint8]:
+    """A copy of the pixels that a box inside the frame touches."""
+    x1, y1, x2, y2 = xyxy
+    return rgb[int(y1) : math.ceil(y2), int(x1) : math.ceil(x2)].copy()
+
+
+def is_grey(rgb: NDArray[np.uint8]) -> bool:
+    """Whether nearly all of a picture is without colour; a coloured clock or logo does not count."""
+    stride = max(1, max(rgb.shape[:2]) // 24)
+    chroma = np.ptp(rgb[::stride, ::stride], axis=2)
+    return bool(np.count_nonzero(chroma > GREY_CHROMA) <= 0.02 * chroma.size)
+
+
+def hidden_share(xyxy: Floats) -> Floats:
+    """How much of each box the others spoil, from 0 to 1. The box whose foot is lower stands in front."""
+    shared = shared_area(xyxy, xyxy)
+    np.fill_diagonal(shared, 0)
+    foot, height = xyxy[:, 3], xyxy[:, 3] - xyxy[:, 1]
+    behind = foot < (foot - 0.05 * height)[:, None]
+    return np.minimum((shared * np.where(behind, BEHIND_WEIGHT, 1)).sum(1) / area(xyxy), 1)
+
+
+def quality(xyxy: Floats, score: Floats, hidden: Floats, frame_wh: tuple[int, int]) -> Floats:
+    """From 0 to 1: how large, certain, unobstructed and whole each object is."""
+    top_left, bottom_right = xyxy[:, :2] / frame_wh, xyxy[:, 2:] / frame_wh
+    cut_off = np.minimum(top_left, 1 - bottom_right) < EDGE_SHARE
+    largeness = np.minimum((xyxy[:, 2:] - xyxy[:, :2]).max(1) / FULL_SIZE_PX, 1)
+    return np.sqrt(largeness * score) * (1 - hidden) ** 2 * CUT_OFF_QUALITY ** cut_off.sum(1)
+
+
+def heading(velocity_xy: Floats, xyxy: Floats) -> NDArray[np.int64]:
+    """The direction of each box's motion, in the bins of `crosscam.updates`."""
+    right, down = velocity_xy.T
+    bins = np.rint(np.arctan2(down, right) * (HEADINGS / math.tau)).astype(np.int64) % HEADINGS
+    moving = np.hypot(right, down) > RESTING_SPEED * (xyxy[:, 2:] - xyxy[:, :2]).max(1)
+    return np.where(moving, bins, UNKNOWN_HEADING)

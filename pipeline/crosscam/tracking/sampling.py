@@ -1,0 +1,91 @@
+"""Which views of a track are worth the cost of an embedding."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from crosscam.tracking.crops import Crop
+from crosscam.updates import UNKNOWN_HEADING
+
+MAX_HIDDEN = 0.2
+"""A crop with more of other objects in it is not clean."""
+SHORTEST_GAP_S = 0.6
+"""Bounds what one track can cost."""
+MOVING_GAP_S = 1.5
+RESTING_GAP_S = 4.0
+"""Doubles with each sample for as long as the object stays where it is."""
+PATIENCE_S = 2.0
+"""A new track waits this long for a clean view, then settles for its best."""
+MOVED_SIZES = 0.25
+BETTER_QUALITY = 0.15
+
+
+class View(NamedTuple):
+    """One detection of a track."""
+
+    time_s: float
+    xyxy: list[float]
+    heading: int
+    quality: float
+    hidden: float
+
+
+class CropChooser:
+    """Holds the best crop since a track's last sample, and gives it up once it would add something."""
+
+    def __init__(self, start_s: float) -> None:
+        self._start_s = start_s
+        self._held: tuple[View, Crop] | None = None
+        self._last: View | None = None
+        self._interrupted_s = -math.inf
+        self._headings = {UNKNOWN_HEADING}
+        self._best_quality = 0.0
+        self._resting_gap_s = RESTING_GAP_S
+
+    def interrupt(self, time_s: float) -> None:
+        """Note a moment at which the track may have jumped to another object."""
+        self._interrupted_s = time_s
+
+    def offer(self, view: View, cut: Callable[[View], Crop]) -> None:
+        if view.hidden > MAX_HIDDEN:
+            self.interrupt(view.time_s)
+        if self._adds_something(view) and (self._held is None or _rank(view) > _rank(self._held[0])):
+            self._held = view, cut(view)
+
+    def take(self, time_s: float, ended: bool) -> Crop | None:
+        """The crop to embed now, if there is one."""
+        if self._held is None:
+            return None
+        view, crop = self._held
+        if view.hidden > MAX_HIDDEN and not ended and time_s - self._start_s < PATIENCE_S:
+            return None
+        self._resting_gap_s = RESTING_GAP_S if self._has_moved(view) else 2 * self._resting_gap_s
+        self._held, self._last = None, view
+        self._headings.add(view.heading)
+        self._best_quality = max(self._best_quality, view.quality)
+        return crop
+
+    def _adds_something(self, view: View) -> bool:
+        if self._last is None:
+            return True
+        elapsed_s = view.time_s - self._last.time_s
+        if view.hidden > MAX_HIDDEN or elapsed_s < SHORTEST_GAP_S:
+            return False
+        if view.quality > self._best_quality + BETTER_QUALITY or elapsed_s >= self._resting_gap_s:
+            return True
+        return self._has_moved(view) and (
+            elapsed_s >= MOVING_GAP_S
+            or self._interrupted_s > self._last.time_s
+            or view.heading not in self._headings
+        )
+
+    def _has_moved(self, view: View) -> bool:
+        if self._last is None:
+            return True
+        x1, y1, x2, y2 = self._last.xyxy
+        shift = math.hypot(view.xyxy[0] + view.xyxy[2] - x1 - x2, view.xyxy[1] + view.xyxy[3] - y1 - y2) / 2
+        return shift > MOVED_SIZES * max(x2 - x1, y2 - y1)
+
+
+def _rank(view: View) -> tuple[bool, float]:
+    return view.hidden <= MAX_HIDDEN, view.quality

@@ -2,11 +2,15 @@
 
 The labels know eight colours of top, so "red" also covers pink, orange and maroon, and patterned clothes
 mostly have no colour at all. The thresholds here were set by eye on contact sheets of training identities.
+`market_details.csv` adds what the labels lack, such as patterns, shoes and the colours of bags. It is
+model-labelled, from two images of each training identity, and a cell is empty where they did not show it.
 """
 
 import colorsys
+import csv
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -20,15 +24,7 @@ IMAGES_MEASURED = 10
 CROP_WH = (64, 128)
 TORSO = np.s_[:, 30:56, 22:42]
 HIPS = np.s_[:, 68:82, 22:42]
-STRIPE_CONTRAST = 1.55
-"""Horizontal stripes change this many times faster down a torso than across it."""
 COLOURS = ("black", "white", "red", "pink", "purple", "yellow", "gray", "blue", "green", "brown")
-
-
-@dataclass(frozen=True)
-class Garment:
-    shade: str
-    pattern: str | None = None
 
 
 @dataclass(frozen=True)
@@ -39,9 +35,11 @@ class Appearance:
     sleeves: str
     lower_length: str
     skirt: bool
-    top: Garment
-    lower: Garment
+    top: str
+    lower: str
     things: tuple[str, ...]
+    details: Mapping[str, str]
+    """The filled cells of the person's row in `market_details.csv`."""
 
 
 def read_attributes(path: Path) -> dict[int, dict[str, int]]:
@@ -62,7 +60,7 @@ def measure_appearance(labels: Mapping[str, int], images: Sequence[Path]) -> App
     chosen = images[:: max(1, len(images) // IMAGES_MEASURED)]
     pixels = np.stack([np.asarray(Image.open(path).convert("RGB").resize(CROP_WH)) for path in chosen])
     top, lower = (next((c for c in COLOURS if labels.get(part + c) == 2), None) for part in ("up", "down"))
-    top_pattern = "striped" if _is_striped(pixels[TORSO]) else None if top else "patterned"
+    details = _details().get(labels["image_index"], {})
     return Appearance(
         sex=("man", "woman")[labels["gender"] - 1],
         age=("child", "young", "adult", "old")[labels["age"] - 1],
@@ -70,16 +68,17 @@ def measure_appearance(labels: Mapping[str, int], images: Sequence[Path]) -> App
         sleeves=("long", "short")[labels["up"] - 1],
         lower_length=("long", "short")[labels["down"] - 1],
         skirt=labels["clothes"] == 1,
-        top=Garment(_shade(top, pixels[TORSO]), top_pattern),
-        lower=Garment(_shade(lower, pixels[HIPS]), None if lower else "patterned"),
+        top=details.get("top") or _shade(top, pixels[TORSO]),
+        lower=details.get("lower") or _shade(lower, pixels[HIPS]),
+        details=details,
         things=tuple(thing for thing in ("backpack", "bag", "handbag", "hat") if labels[thing] == 2),
     )
 
 
-def _is_striped(patches: np.ndarray) -> bool:
-    grey = patches.mean(axis=3)
-    down, across = (np.abs(np.diff(grey, axis=axis)).mean(axis=(1, 2)) for axis in (1, 2))
-    return bool(np.median(down / (across + 1)) > STRIPE_CONTRAST)
+@cache
+def _details() -> dict[int, dict[str, str]]:
+    with Path(__file__).with_name("market_details.csv").open(encoding="utf-8", newline="") as file:
+        return {int(row["identity"]): {k: v for k, v in row.items() if v} for row in csv.DictReader(file)}
 
 
 def _shade(label: str | None, patches: np.ndarray) -> str:

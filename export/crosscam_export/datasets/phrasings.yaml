@@ -47,11 +47,17 @@ top: >-
   a {fit} {top_colour} {top_word} | a {top_word} that is {top_colour} | a {top_colour} {coloured} {top_word}
 coloured: 3*colored | coloured | color | colour
 fit: 2*loose | fitted | baggy | tight | casual | oversized | cotton | loose fitting | thin | v neck | crew neck | round neck
-top_detail: >-
-  24* | _with a logo | _with a design on the front | _with writing on it | _with a graphic | _with a collar |
-  _with {any_colour} lettering | _with a {any_colour} print on the back | _with {any_colour} trim | _with a picture on the chest
-top_man: 14*shirt | 9*t-shirt | 2*tee shirt | tee | tshirt | 3*top | 2*polo shirt | polo | collared shirt | button up shirt | jersey | 7*{outerwear}
-top_woman: 11*shirt | 5*t-shirt | tee shirt | tee | tshirt | 8*top | 4*blouse | tank top | tunic | 7*{outerwear}
+no_print: 30* | _with a small logo | _with {any_colour} trim
+graphic: >-
+  9* | 2*_with a logo | 2*_with a design on the front | 2*_with writing on it | 2*_with a graphic | _with a {any_colour} design |
+  _with {any_colour} lettering | _with a {any_colour} print | _with a picture on the chest | _with an image on it |
+  _with {any_colour} letters | _with text on the front | _with a {any_colour} graphic on the front | _with words printed on it
+any_top: "{plain_top}"
+collar: 8*{plain_top} | 4*shirt | 3*polo shirt | 3*collared shirt | polo | 2*button up shirt | button down shirt | dress shirt | shirt with a collar
+sleeveless: 4*tank top | 2*sleeveless top | 2*sleeveless shirt | vest | 2*top | 2*shirt | camisole
+jacket: 3*{outerwear} | jacket | cardigan | {plain_top}
+top_man: 14*shirt | 9*t-shirt | 2*tee shirt | tee | tshirt | 3*top | jersey | 7*{outerwear}
+top_woman: 11*shirt | 5*t-shirt | tee shirt | tee | tshirt | 8*top | 4*blouse | tunic | 7*{outerwear}
 top_long: 5*shirt | 2*top | dress shirt | button down shirt | 8*{outerwear}
 # The footage is of summer, so outerwear takes the colour of whatever is worn on top.
 outerwear: >-
@@ -59,6 +65,8 @@ outerwear: >-
   windbreaker | raincoat | fleece | anorak | overcoat | winter coat | hooded jacket | puffer jacket | suit jacket | uniform
 sleeves_short: 4*short sleeved | 4*short sleeve | half sleeve
 sleeves_long: long sleeved | long sleeve
+sleeves_none: sleeveless
+sleeve_noun_none: 2*no sleeves | straps
 sleeve_noun_short: short sleeves
 sleeve_noun_long: long sleeves
 lower_trousers: >-
@@ -69,6 +77,8 @@ trousers_man: 14*pants | 4*trousers | 3*slacks | dress pants | chinos | sweatpan
 trousers_woman: 14*pants | 3*trousers | slacks | 2*leggings | 2*capris | capri pants | cropped pants | tights | bottoms
 trousers_dark: 5*{plain_trousers} | jeans
 trousers_blue: 8*jeans | denim jeans | denim pants | 4*{plain_trousers}
+lower_capris: 3*{lower_colour} capris | 3*{lower_colour} capri pants | {lower_colour} cropped pants | 5*{lower_colour} {trousers} | 2*{lower_colour} {shorts}
+lower_patterned: 3*{lower_shade} | 2*{lower_shade} {pattern} | 2*{pattern} | {lower_shade} and white
 lower_shorts: >-
   14*{lower_colour} {shorts} | 3*a pair of {lower_colour} {shorts} | {lower_colour} {coloured} {shorts} |
   {shorts} that are {lower_colour} | {lower_colour} {shorts} {knee}
@@ -77,10 +87,15 @@ shorts_man: 20*shorts | 2*knee length shorts | cargo shorts | athletic shorts | 
 shorts_woman: 20*shorts | 2*short shorts | short pants | capris | capri pants | mini shorts
 shorts_blue: 3*{plain_shorts} | 2*jean shorts | 2*denim shorts
 lower_skirt: 8*a {lower_colour} skirt | 2*a {dress_length} {lower_colour} skirt | a {lower_colour} {dress_length} skirt | a skirt that is {lower_colour}
-shoes: 8*{shoe_colour} {shoe_word} | 2*a pair of {shoe_colour} {shoe_word} | {shoe_word} | {shoe_colour} {shoe_word} with {any_colour} {shoe_part}
+shoes_unseen: 2*{shoe_word} | {shoes_coloured}
+shoes_coloured: 14*{shoe_colour} {shoe_word} | 3*a pair of {shoe_colour} {shoe_word} | {shoe_word} | {shoe_colour} {shoe_word} with {any_colour} {shoe_part}
 shoe_part: soles | laces | socks | trim | straps
-shoes_man: 12*shoes | 4*sneakers | 2*tennis shoes | 2*sandals | trainers | running shoes | boots | flip flops | loafers | athletic shoes
-shoes_woman: 10*shoes | 5*sandals | 3*sneakers | tennis shoes | flats | heels | high heels | boots | trainers | slippers | flip flops
+shoes_man: 12*shoes | 4*sneakers | 2*tennis shoes | trainers | running shoes | boots | loafers | athletic shoes
+shoes_woman: 10*shoes | 3*sneakers | tennis shoes | flats | heels | high heels | boots | trainers
+sandals_man: 6*sandals | 2*flip flops | slippers | shoes
+sandals_woman: 7*sandals | flip flops | 2*shoes | open toed shoes
+footwear_man: 4*{shoes_man} | {sandals_man}
+footwear_woman: 2*{shoes_woman} | {sandals_woman}
 
 # People.
 noun: 10*{person} | {build} {person}
@@ -111,8 +126,8 @@ backpack: 6*a {bag_colour} {backpack_word} | 4*a {backpack_word} | a large {bag_
 backpack_word: 14*backpack | 2*back pack | rucksack | book bag | knapsack | school bag | bookbag
 on_back: 3*on {his} back | over {his} shoulders | on both shoulders
 bag: 4*a {bag_colour} {bag_word} | 2*a {bag_word} | 5*a {bag_colour} {bag_word} {on_shoulder} | a {bag_word} {on_shoulder}
-bag_man: 6*bag | 3*shoulder bag | 2*messenger bag | satchel | crossbody bag
-bag_woman: 6*bag | 5*purse | 3*shoulder bag | 2*handbag | tote bag | crossbody bag | small purse
+bag_word_man: 6*bag | 3*shoulder bag | 2*messenger bag | satchel | crossbody bag
+bag_word_woman: 6*bag | 5*purse | 3*shoulder bag | 2*handbag | tote bag | crossbody bag | small purse
 on_shoulder: 3*over {his} shoulder | on {his} {side} shoulder | across {his} body | slung over one shoulder | at {his} side | with a strap across {his} chest
 handbag: 3*a {bag_colour} {handbag_word} | 2*a {handbag_word} | 4*a {bag_colour} {handbag_word} {in_hand} | a {handbag_word} {in_hand}
 handbag_word: 8*bag | 3*handbag | 2*shopping bag | plastic bag | purse | briefcase | tote
@@ -120,18 +135,20 @@ in_hand: 2*in {his} hand | 2*in {his} {side} hand | in one hand | on {his} arm
 hat: 3*a hat | 2*a cap | a baseball cap | a sun hat | 2*a {any_colour} hat | a {any_colour} cap | a hat on {his} head | a beanie
 side: left | right
 has_carried: 8*is carrying {extra} | 3*has {extra} | 3*carries {extra} | is wearing {extra} | is holding {extra} | holds {extra}
-has_worn: 2*is wearing {extra} | has {extra} | wears {extra}
+has_worn: is wearing {extra} | 2*has {extra} | wears {extra}
 carrying_carried: 4*carrying {extra} | holding {extra} | and {extra}
 carrying_worn: wearing {extra} | and {extra}
 
 # Words that say nothing about who it is, so that the model learns to pass over them.
 nothing: 3*{hair} | 2*{shoes} | 2*glasses | a watch | sunglasses | a watch on {his} {side} wrist | a belt | eyeglasses | a bracelet | a necklace
 action: 5*is {doing} | walks {where} | was {doing} | appears to be {doing} | can be seen {doing}
-doing: >-
+cycling: 4*riding a bike | 4*riding a bicycle | on a bike | cycling | sitting on a bicycle | 2*{on_foot}
+umbrella: 3*holding an umbrella | 2*carrying an umbrella | under an umbrella | 2*holding a {any_colour} umbrella | {on_foot}
+on_foot: >-
   4*walking | 5*walking {where} | standing {where} | looking at {his} phone | holding a cell phone | looking down |
   looking to the {side} | holding something {in_hand} | facing away from the camera | talking on a phone |
-  holding a {any_colour} object {in_hand} | riding a bike | crossing the road | running | carrying some papers |
-  carrying a bottle of water | swinging {his} arms | holding an umbrella | pushing a bicycle
+  holding a {any_colour} object {in_hand} | crossing the road | running | carrying some papers |
+  carrying a bottle of water | swinging {his} arms
 where: >-
   down the street | on the sidewalk | away | away from the camera | towards the camera | outside | to the {side} |
   along the pavement | past some bicycles | near a building | by the entrance | through a park | alone | forward
@@ -139,7 +156,7 @@ where: >-
 # Colours, by the shades that appearance.py tells apart.
 any_colour: 5*black | 4*white | 2*gray | grey | 2*blue | 2*red | 2*brown | dark | pink | green | yellow | tan | orange | purple | silver
 any_shoe_colour: 8*black | 5*white | 2*gray | grey | 2*dark | 2*brown | blue | red | light | tan | black and white | pink
-any_bag_colour: 10*black | 2*dark | 2*brown | 2*white | 2*blue | gray | grey | red | tan | pink | green | beige | purple
+any_bag_colour: 10*black | 3*dark | 3*small | large | brown | white | gray
 black: 16*black | 2*dark | solid black | plain black
 white: 20*white | light | plain white | solid white | cream | off white | light colored
 gray: 6*gray | 5*grey | light gray | light grey | dark gray
@@ -165,6 +182,7 @@ khaki: 5*khaki | 5*tan | 3*brown | 3*beige | 2*light brown | light
 striped: >-
   4*striped | 3*{pattern_colour} striped | 3*{pattern_colour} and white striped | black and white striped |
   white and {pattern_colour} striped | {pattern_colour} and white | striped {pattern_colour} | stripy
+plaid: 3*plaid | checkered | 3*{pattern_colour} plaid | 2*{pattern_colour} and white plaid | 2*{pattern_colour} and white checkered | {pattern_colour} checked | {pattern_colour} and white
 patterned: 3*{pattern_colour} {pattern} | 2*{pattern} | 2*{pattern_colour} and white {pattern} | 3*{pattern_colour} | {pattern_colour} and white | multi colored
-pattern_man: 4*plaid | 2*checkered | checked | 2*patterned | printed | camouflage
+pattern_man: 2*plaid | checkered | 3*patterned | printed | camouflage
 pattern_woman: 3*floral | 3*patterned | 2*printed | flowered | polka dot | plaid | print

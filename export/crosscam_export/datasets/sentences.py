@@ -62,30 +62,52 @@ def _captioned(records: list[Record], labels: dict[int, dict[str, int]], caption
 
 def _bindings(person: Appearance) -> dict[str, str]:
     """Which rule of the grammar stands behind each name that depends on the person."""
-    sex, top, lower = person.sex, person.top, person.lower
-    denim = lower.shade in ("blue", "light_blue", "navy")
-    dark = lower.shade in ("black", "dark_gray", "gray")
-    legs = "trousers" if person.lower_length == "long" else "shorts"
+    sex, details = person.sex, person.details
     return {
         "person": f"{sex}_{person.age}",
-        **{name: f"{name}_{sex}" for name in ("he", "his", "pattern")},
+        **{name: f"{name}_{sex}" for name in ("he", "his", "bag_word")},
         **{name: f"{name}_{person.hair}" for name in ("hair", "hair_length")},
-        **{name: f"{name}_{person.sleeves}" for name in ("sleeves", "sleeve_noun")},
-        "outfit": "one_piece" if person.skirt and (top == lower or lower.pattern) else "separates",
-        "top_word": "top_long" if person.sleeves == "long" else f"top_{sex}",
-        "top_colour": top.pattern or top.shade,
-        "lower_colour": lower.shade,
-        "pattern_colour": top.shade if top.shade != "white" else "black",
+        "outfit": "one_piece" if details.get("lower_cut") == "dress" else "separates",
+        "shoes": "shoes_coloured" if "shoes" in details else "shoes_unseen",
+        "shoe_colour": details.get("shoes", "any_shoe_colour"),
+        "shoe_word": f"{details.get('footwear', 'footwear')}_{sex}",
+        "bag_colour": details.get("bag", "any_bag_colour"),
+        "doing": details.get("doing", "on_foot"),
+        **_top_bindings(person),
+        **_lower_bindings(person),
+    }
+
+
+def _top_bindings(person: Appearance) -> dict[str, str]:
+    details = person.details
+    sleeves = "none" if details.get("cut") == "sleeveless" else person.sleeves
+    return {
+        "plain_top": "top_long" if sleeves == "long" else f"top_{person.sex}",
+        "top_word": details.get("cut", "any_top"),
+        "top_colour": details.get("pattern", person.top),
+        "top_detail": details.get("print", "no_print"),
+        "pattern_colour": person.top if person.top != "white" else "black",
+        "pattern": f"pattern_{person.sex}",
+        "sleeves": f"sleeves_{sleeves}",
+        "sleeve_noun": f"sleeve_noun_{sleeves}",
+    }
+
+
+def _lower_bindings(person: Appearance) -> dict[str, str]:
+    denim = person.lower in ("blue", "light_blue", "navy")
+    dark = person.lower in ("black", "dark_gray", "gray")
+    legs = "trousers" if person.lower_length == "long" else "shorts"
+    if person.details.get("lower_cut") == "capris":
+        legs = "capris"
+    return {
         "lower": "lower_skirt" if person.skirt else f"lower_{legs}",
+        "lower_shade": person.lower,
+        "lower_colour": "lower_patterned" if "lower_pattern" in person.details else person.lower,
         "dress_length": f"dress_{person.lower_length}",
-        "plain_trousers": f"trousers_{sex}",
-        "trousers": "trousers_blue" if denim else "trousers_dark" if dark else f"trousers_{sex}",
-        "plain_shorts": f"shorts_{sex}",
-        "shorts": "shorts_blue" if denim else f"shorts_{sex}",
-        "shoe_word": f"shoes_{sex}",
-        "bag_word": f"bag_{sex}",
-        "shoe_colour": "any_shoe_colour",
-        "bag_colour": "any_bag_colour",
+        "plain_trousers": f"trousers_{person.sex}",
+        "trousers": "trousers_blue" if denim else "trousers_dark" if dark else f"trousers_{person.sex}",
+        "plain_shorts": f"shorts_{person.sex}",
+        "shorts": "shorts_blue" if denim else f"shorts_{person.sex}",
     }
 
 

@@ -1,0 +1,98 @@
+"""One camera's frames, through all its files."""
+
+import math
+from collections.abc import Callable, Generator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+from crosscam.video.files import UnreadableError, VideoFile
+from crosscam.video.frame import Frame
+from crosscam.video.names import printable
+from crosscam.video.picture import Orientation, upright_rgb
+from crosscam.video.recording import GAP_S, Recording, Segment
+from crosscam.video.timeline import ROUNDING_S
+from crosscam.video.timing import LEAST_STEP_S
+
+_SAME_TIME_S = LEAST_STEP_S / 2
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    """The last frame of a camera that is already dealt with."""
+
+    index: int = -1
+    time_s: float = -math.inf
+
+
+@dataclass(frozen=True, slots=True)
+class FileError:
+    camera: str
+    source: str
+    message: str
+
+
+def read_frames(
+    recording: Recording,
+    on_error: Callable[[FileError], None],
+    after: Position | None = None,
+    until_s: float = math.inf,
+) -> Generator[Frame, None, None]:
+    """The frames after `after` and before `until_s`. A damaged file gives what it can."""
+    after = after or Position()
+    index, last_s, size_wh = after.index, -math.inf, None
+    stated_end_s = -math.inf
+    for segment in recording.segments:
+        repeats = stated_end_s - segment.start_s > ROUNDING_S
+        stated_end_s = segment.end_s
+        if segment.end_s + GAP_S < after.time_s:
+            continue
+        if segment.start_s >= until_s:
+            return
+        if not repeats and segment.start_s <= last_s:
+            # The file before this one was longer than it said.
+            segment = replace(segment, start_s=last_s + LEAST_STEP_S)
+        with closing(_read_segment(recording.camera, segment, on_error)) as frames:
+            for frame, period_s in frames:
+                if frame.time_s > until_s - _SAME_TIME_S:
+                    return
+                if frame.time_s < last_s + _SAME_TIME_S:
+                    continue
+                before_s = max(last_s, after.time_s)
+                missing = frame.time_s - before_s > GAP_S + period_s and index >= 0
+                resized = size_wh not in (None, frame.size_wh)
+                last_s, size_wh = frame.time_s, frame.size_wh
+                if frame.time_s > after.time_s + _SAME_TIME_S:
+                    index += 1
+                    yield replace(frame, index=index, after_gap=missing or resized)
+
+
+def _read_segment(
+    camera: str, segment: Segment, on_error: Callable[[FileError], None]
+) -> Generator[tuple[Frame, float], None, None]:
+    """A file's frames, numbered within it, each with the usual step between frames there."""
+    source = printable(segment.path)
+    try:
+        video = VideoFile(segment.path)
+    except UnreadableError as error:
+        on_error(FileError(camera, source, error.cause))
+        return
+    with video:
+        orientation = None
+        try:
+            for index, (time_s, (_, _, picture)) in enumerate(video.pictures()):
+                # Asked once: a picture whose side data was read lives until the garbage collector runs.
+                orientation = orientation or Orientation.of(picture)
+                frame = Frame(
+                    camera,
+                    index,
+                    segment.start_s + time_s,
+                    source,
+                    orientation.size_wh(picture),
+                    cache(partial(upright_rgb, picture, orientation)),
+                    pixel_aspect=video.pixel_aspect ** (-1 if orientation.transpose else 1),
+                )
+                yield frame, 1 / video.fps
+        finally:
+            if video.damage:
+                on_error(FileError(camera, source, f"{video.damage}; what could be decoded was used"))

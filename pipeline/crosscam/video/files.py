@@ -1,0 +1,189 @@
+"""Decoding one video file."""
+
+import logging
+import os
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+import av
+import av.logging
+from av.stream import Disposition
+
+from crosscam.errors import InputError
+from crosscam.video.timing import Item, Stamped, rising_times
+
+# Self-contained video formats only. FFmpeg would also play pictures, text, and lists of files or addresses.
+_FORMATS = (
+    "asf,av1,avi,dhav,dv,flv,h264,hevc,hxvs,ifv,ivf,live_flv,m4v,matroska,mov,mpeg,mpegts,mpegvideo,mpjpeg,"
+    "mxf,mxg,nut,obu,ogg,vvc,yuv4mpegpipe"
+)
+_WRAPPING_FORMATS = {"mpeg", "mpegts"}
+_DECODE_ORDER_FORMATS = {"asf", "avi"}
+_STILL_BRANDS = {"avif", "heic", "heix", "mif1"}
+_UNSTATED_FPS = 25
+_LONGEST_KEYFRAME_WAIT_S = 30
+# An MPEG stream's stated length is its last timestamp less its first, wrong if the clock restarted between.
+# Counting its frames is right, but reads the whole file.
+_ALWAYS_COUNT_BYTES = 64 << 20
+_LONGEST_TRUSTED_S = 6 * 3600
+
+# FFmpeg hides most damage and tells only its log, where recorders' harmless quirks are errors too.
+_DAMAGE = re.compile(
+    "error while decoding MB|damaged at|Error at MB|cu_qp_delta|Could not find ref with POC|partial file"
+    "|ended prematurely|EBML number|exceeds containing master|invalid as first byte",
+    re.IGNORECASE,
+)
+av.logging.set_level(av.logging.ERROR)
+av.logging.set_skip_repeated(False)
+logging.getLogger("libav").addHandler(logging.NullHandler())
+logging.getLogger("libav").propagate = False
+
+
+class UnreadableError(InputError):
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(f"{path}: {cause}. Name a video file or a folder of them.")
+        self.cause = cause
+
+
+class VideoFile:
+    """An open file, good for one pass. Any thread may use it, one at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self.damage = ""
+        """The first sign of damage that decoding has met, and when."""
+        self._time_s = 0.0
+        with ExitStack() as stack, av.logging.Capture() as log:
+            try:
+                if not path.stat().st_size or not path.is_file():
+                    raise UnreadableError(path, "the file is empty")
+                # A bare descriptor has no name, so FFmpeg judges by content and sees no protocol or pattern.
+                descriptor = stack.enter_context(path.open("rb", buffering=0)).fileno()
+                file = stack.enter_context(os.fdopen(descriptor, "rb", closefd=False))
+                options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+                self._container = stack.enter_context(
+                    av.open(file, "r", container_options=options, metadata_errors="replace")
+                )
+            except av.FFmpegError:
+                unfinished = any("moov atom not found" in message for _, _, message in log)
+                cause = "the recording was cut off before its index" if unfinished else "not a video file"
+                raise UnreadableError(path, cause) from None
+            except OSError as error:
+                raise UnreadableError(path, str(error.strerror).lower()) from None
+            streams = [
+                s for s in self._container.streams.video if Disposition.attached_pic not in s.disposition
+            ]
+            if not streams or self._container.metadata.get("major_brand") in _STILL_BRANDS:
+                raise UnreadableError(path, "not a video file")
+            self._stream = streams[0]
+            if self._stream.codec_context is None:
+                raise UnreadableError(path, "its video codec is unknown, or the video is encrypted")
+            self._resources = stack.pop_all()
+        # Cameras are decoded side by side, and the log of a decoder's own threads could not be told apart.
+        self._stream.thread_count = 1
+        self._format = self._container.format.name
+        bare = bool(self._container.format.flags & av.format.Flags.no_timestamps.value)
+        rate = self._stream.codec_context.framerate if bare else self._stream.guessed_rate
+        self.rate_is_assumed = bare and not rate
+        self.fps = float(rate or _UNSTATED_FPS)
+        self.pixel_aspect = float(self._stream.sample_aspect_ratio or 1)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    def pictures(self) -> Iterator[tuple[float, Stamped[av.VideoFrame]]]:
+        """All that can be decoded, each picture with its time since the start of the video."""
+        lead_s = None
+        for time_s, stamped in rising_times(self._decode(), self._format in _WRAPPING_FORMATS):
+            if lead_s is None:
+                lead_s = self._lead_s(stamped.stamp_s)
+            self._time_s = lead_s + time_s
+            yield self._time_s, stamped
+
+    def stated_length(self) -> tuple[float, int] | None:
+        """Seconds and (roughly) frames, where the file states them and can be believed."""
+        duration_s = self._seconds(self._stream.duration)
+        if tag := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", self._stream.metadata.get("DURATION", "")):
+            end_s = int(tag[1]) * 3600 + int(tag[2]) * 60 + float(tag[3])
+            duration_s = end_s - (self._seconds(self._stream.start_time) or 0)
+        if not duration_s or duration_s < 0 or self._format == "asf":
+            return None
+        small = (self._container.size or 0) < _ALWAYS_COUNT_BYTES
+        if self._format in _WRAPPING_FORMATS and (small or duration_s > _LONGEST_TRUSTED_S):
+            return None
+        return duration_s, self._stream.frames or round(duration_s * self.fps)
+
+    def counted_length(self) -> tuple[float, int]:
+        """Seconds and frames, from reading the whole file without decoding it."""
+        packets = (self._stamped(packet.dts, packet.duration, None) for packet in self._packets() if packet)
+        end_s, frames = 0.0, 0
+        for time_s, stamped in rising_times(packets, self._format in _WRAPPING_FORMATS):
+            end_s, frames = time_s + stamped.period_s, frames + 1
+        return end_s, frames
+
+    def _packets(self) -> Iterator[av.Packet | None]:
+        """The video's packets, and then None."""
+        packets = self._container.demux(self._stream)
+        while True:
+            with av.logging.Capture() as log:
+                try:
+                    packet = next(packets, None)
+                except (av.FFmpegError, OSError) as error:
+                    self._note_damage(str(error.strerror))
+                    packet = None
+            self._note_logged_damage(log)
+            if packet is None:
+                yield None
+                return
+            # Joining transport streams end to end also sets this flag.
+            if packet.is_corrupt and self._format != "mpegts":
+                self._note_damage("a frame is cut short")
+            if packet.size:
+                yield packet
+
+    def _decode(self) -> Iterator[Stamped[av.VideoFrame]]:
+        started = False
+        for packet in self._packets():
+            # A file cut from a stream starts with frames whose keyframe is elsewhere. That is no damage.
+            started = started or packet is None or packet.is_keyframe
+            with av.logging.Capture() as log:
+                try:
+                    pictures = self._stream.codec_context.decode(packet)
+                except av.FFmpegError as error:
+                    pictures = []
+                    if started:
+                        self._note_damage(str(error.strerror))
+            if started:
+                self._note_logged_damage(log)
+            for picture in pictures:
+                stamp = picture.dts if self._format in _DECODE_ORDER_FORMATS else picture.pts
+                yield self._stamped(stamp, picture.duration, picture)
+
+    def _stamped(self, stamp: int | None, duration: int | None, item: Item) -> Stamped[Item]:
+        # In an AVI file, a frame's duration is one tick of the clock, whatever the frame rate.
+        period_s = None if self._format == "avi" else self._seconds(duration)
+        return Stamped(self._seconds(stamp), period_s or 1 / self.fps, item)
+
+    def _lead_s(self, first_stamp_s: float | None) -> float:
+        """How much video comes before the first picture that can be decoded."""
+        start_s = self._seconds(self._stream.start_time)
+        if start_s is None or first_stamp_s is None or self._format in _DECODE_ORDER_FORMATS:
+            return 0
+        return first_stamp_s - start_s if 0 < first_stamp_s - start_s < _LONGEST_KEYFRAME_WAIT_S else 0
+
+    def _seconds(self, ticks: int | None) -> float | None:
+        unit = self._stream.time_base
+        return None if ticks is None or unit is None else ticks * unit.numerator / unit.denominator
+
+    def _note_logged_damage(self, log: list[tuple[int, str, str]]) -> None:
+        for _, _, message in log:
+            if _DAMAGE.search(message):
+                self._note_damage(message.strip())
+
+    def _note_damage(self, sign: str) -> None:
+        self.damage = self.damage or f"damaged or cut off near {self._time_s:.1f} s ({sign})"

@@ -1,0 +1,143 @@
+"""From the sources on a command line to cameras."""
+
+import logging
+import os
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, tzinfo
+from pathlib import Path
+
+from crosscam.errors import InputError
+from crosscam.video.files import UnreadableError, VideoFile
+from crosscam.video.names import group_by_channel, natural_order, printable
+from crosscam.video.picture import Orientation
+from crosscam.video.recording import Recording, Segment
+from crosscam.video.timeline import lay_out, mixed_dates_error
+
+log = logging.getLogger(__name__)
+
+MOST_FILES = 200_000
+
+
+def find_recordings(
+    sources: Sequence[str], starts: Mapping[str, datetime] | None = None, timezone: tzinfo | None = None
+) -> list[Recording]:
+    """One recording for each camera in `sources`, each `[NAME=]FILE` or `[NAME=]FOLDER`, sorted by camera.
+
+    `starts` overrides when a camera's first file begins. Times with no offset are read in `timezone`,
+    by default this machine's.
+    """
+    cameras: dict[str, list[Segment]] = {}
+    for name, path in [_parse(source) for source in sources]:
+        for raw_name, files in _cameras_in(path, name):
+            # macOS stores accents apart from their letters; people type them joined.
+            camera = unicodedata.normalize("NFC", printable(raw_name))
+            if camera in cameras:
+                raise InputError(
+                    f"Two cameras would be called {camera}: {cameras[camera][0].path} and {files[0].path}. "
+                    "Name them with NAME=SOURCE, or use NAME=FOLDER for one camera's files."
+                )
+            cameras[camera] = files
+    recordings = [
+        lay_out(name, cameras[name], (starts or {}).get(name), timezone) for name in sorted(cameras)
+    ]
+    undated = [recording.segments[0].path for recording in recordings if not recording.dated]
+    if 0 < len(undated) < len(recordings):
+        raise mixed_dates_error(undated)
+    return recordings
+
+
+def _parse(source: str) -> tuple[str | None, Path]:
+    if address := re.search(r"([a-z][a-z0-9]*)://", source, re.IGNORECASE):
+        # The rest of the address may hold a password.
+        raise InputError(f"{address[1]}:// sources are not supported. Record the stream, and name the file.")
+    name, named, location = source.partition("=")
+    if not named or "/" in name or os.path.lexists(source):
+        name, location = "", source
+    elif not name.strip():
+        raise InputError(f"'{source}' has no name before '='. Write NAME=SOURCE.")
+    if not location:
+        raise InputError(f"'{source}' names no file or folder. Write SOURCE or NAME=SOURCE.")
+    # Shells do not expand ~ after NAME=. Links stay unresolved, since their names may be what tells the time.
+    return name.strip() or None, Path(os.path.abspath(os.path.expanduser(location)))  # noqa: PTH100, PTH111
+
+
+def _cameras_in(path: Path, name: str | None) -> list[tuple[str, list[Segment]]]:
+    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a path that cannot be searched)
+        return [(name or path.stem, [_probe(path)])]
+    videos = _videos_under(path)
+    if name:
+        return [(name, list(videos.values()))]
+    subfolders: dict[str, list[Segment]] = {}
+    for video in videos.values():
+        if video.path.parent != path:
+            subfolders.setdefault(video.path.relative_to(path).parts[0], []).append(video)
+    channels = group_by_channel([file for file in videos if file.parent == path])
+    return [*subfolders.items(), *((camera, [videos[file] for file in files]) for camera, files in channels)]
+
+
+def _videos_under(folder: Path) -> dict[Path, Segment]:
+    def probe_or_skip(path: Path) -> Segment | UnreadableError:
+        try:
+            return _probe(path)
+        except UnreadableError as error:
+            return error
+
+    paths = _files_under(folder)
+    videos = {}
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        for path, found in zip(paths, pool.map(probe_or_skip, paths), strict=True):
+            if isinstance(found, Segment):
+                videos[path] = found
+            else:
+                log.warning("Skipped %s: %s", printable(path), found.cause)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if not videos:
+        raise InputError(f"{folder} holds no video. Name a video file or a folder of them.")
+    return videos
+
+
+def _files_under(folder: Path) -> list[Path]:
+    def report(error: OSError) -> None:
+        log.warning("Skipped %s: %s", printable(error.filename), str(error.strerror).lower())
+
+    paths: list[Path] = []
+    visited = set()
+    for parent, folders, files in os.walk(folder, onerror=report, followlinks=True):
+        real = Path(parent).resolve()
+        if real in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        # A run's own annotated videos, and what file managers hide, are not footage.
+        if "site.db" in files and Path(parent) != folder:
+            folders.clear()
+            continue
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "@eaDir")))
+        paths += [Path(parent, name) for name in files if not name.startswith(".")]
+        if len(paths) > MOST_FILES:
+            raise InputError(
+                f"{folder} holds more than {MOST_FILES:,} files. Name the folders with the video."
+            )
+    return sorted(paths, key=natural_order)
+
+
+def _probe(path: Path) -> Segment:
+    """The file as a segment that starts at zero."""
+    with VideoFile(path) as video:
+        length = video.stated_length()
+        first = next(video.pictures(), None)
+        if first is None:
+            raise UnreadableError(path, "none of its frames can be decoded")
+        picture = first[1].item
+        size_wh = Orientation.of(picture).size_wh(picture)
+        if video.rate_is_assumed:
+            log.warning("%s states no frame rate; taking %g frames a second", printable(path), video.fps)
+    if length is None:
+        with VideoFile(path) as video:
+            length = video.counted_length()
+    return Segment(path, 0, *length, size_wh)

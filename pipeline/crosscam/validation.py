@@ -31,11 +31,17 @@ class StrictModel(BaseModel):
         try:
             return cls.model_validate(data)
         except ValidationError as error:
-            faults = [
-                ": ".join(filter(None, [".".join(map(str, e["loc"])), e["msg"].removeprefix("Value error, ")]))
-                for e in error.errors()
-            ]
-            raise InputError(f"{origin}: {'; '.join(faults)}") from None
+            raise InputError(f"{origin}: {describe_faults(error)}") from None
+
+
+def describe_faults(error: ValidationError) -> str:
+    """Each fault as `key.inner_key: cause`."""
+    return "; ".join(
+        ": ".join(
+            filter(None, [".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")])
+        )
+        for fault in error.errors()
+    )
 
 
 class _Loader(yaml.SafeLoader):
@@ -50,6 +56,8 @@ class _Loader(yaml.SafeLoader):
                     problem = f"the key '{key.value}' is given twice; keep one"
                     raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                 seen.add(key.value)
+                if key.tag.endswith(":null"):
+                    key.tag = self.DEFAULT_SCALAR_TAG
         return node
 
 

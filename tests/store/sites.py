@@ -1,5 +1,7 @@
 """Small stores made by hand, for tests of what reads them."""
 
+import csv
+
 import cv2
 import numpy as np
 
@@ -36,3 +38,8 @@ def write_site(folder, updates, matching=None, clock_offsets_s=None, coverage=()
             store.observations.cover(stretch)
         store.conclusions.replace(matching or Matching(), clock_offsets_s or {})
         store.set_notes(**notes)
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))

@@ -1,11 +1,16 @@
 """The `crosscam` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
 
 import logging
+import signal
 import sys
 
 import typer
 
+from crosscam.cli.link import link
+from crosscam.cli.run import run
 from crosscam.errors import CrosscamError
+
+_TYPER_INTERRUPTED = 130
 
 # Typer's own tracebacks print local variables, which may hold a camera's password.
 app = typer.Typer(
@@ -22,14 +27,28 @@ def _crosscam() -> None:
     """One identity for every person and vehicle across cameras, with no calibration."""
 
 
+app.command()(run)
+app.command()(link)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time: a progress bar puts its own stream there, to keep lines above itself.
+        print(self.format(record), file=sys.stderr)
+
+
 def main() -> None:
     """Run the command line. Exit status: 0 done, 2 bad usage or input, 1 anything else."""
     notices = logging.getLogger("crosscam")
-    notices.addHandler(logging.StreamHandler())
+    notices.handlers, notices.propagate = [_Notices()], False
     notices.setLevel(logging.INFO)
-    notices.propagate = False
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="crosscam")
     except (CrosscamError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_status if isinstance(error, CrosscamError) else 1)
+    except SystemExit as ending:
+        if ending.code != _TYPER_INTERRUPTED:
+            raise
+        sys.exit("Stopped.")

@@ -37,6 +37,19 @@ class Sighting(NamedTuple):
     source: str
     start_s: float
     end_s: float
+    confidence: float | None
+    """That it continues its identity. None for the first sighting."""
+    identity_label: str
+
+
+class TrackPiece(NamedTuple):
+    """How the rows of a track from `start_s` to `end_s`, in the camera's own clock, are shown."""
+
+    start_s: float
+    end_s: float
+    track: int
+    identity: int
+    label: str
 
 
 class StoredSample(NamedTuple):
@@ -62,11 +75,18 @@ class StoredLink(NamedTuple):
     reasons: dict[str, float]
 
 
+class Counts(NamedTuple):
+    identities_by_label: dict[str, int]
+    in_several_cameras: int
+    tracks_by_camera: dict[str, int]
+    identities_by_camera: dict[str, int]
+
+
 _SIGHTINGS = f"SELECT {', '.join(Sighting._fields)} FROM sightings"
 
 
 class Conclusions:
-    """All times that are read here are site times, with the cameras' clock offsets added."""
+    """Times are site times, with the cameras' clock offsets added, unless a record says otherwise."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -125,12 +145,33 @@ class Conclusions:
         return [CameraLink(start, end, bool(overlapping), *rest) for start, end, overlapping, *rest in rows]
 
     def most_travelled(self, limit: int) -> list[Identity]:
-        """The identities that were seen in the most cameras, in order of first appearance."""
-        rows = self._db.execute(
-            "SELECT * FROM (SELECT * FROM identities ORDER BY cameras DESC, id LIMIT ?) ORDER BY first_s, id",
-            (limit,),
-        )
+        """The identities that were seen in the most cameras, those first."""
+        rows = self._db.execute("SELECT * FROM identities ORDER BY cameras DESC, id LIMIT ?", (limit,))
         return [Identity(*row) for row in rows]
+
+    def counts(self) -> Counts:
+        cameras = self._db.execute(
+            "SELECT camera, count(), count(DISTINCT identity) FROM sightings GROUP BY camera"
+        ).fetchall()
+        return Counts(
+            dict(self._db.execute("SELECT label, count() FROM identities GROUP BY label ORDER BY 2 DESC, 1")),
+            self._db.execute("SELECT count() FROM identities WHERE cameras > 1").fetchone()[0],
+            {camera: tracks for camera, tracks, _ in cameras},
+            {camera: identities for camera, _, identities in cameras},
+        )
+
+    def span_s(self) -> tuple[float, float] | None:
+        """From the first sighting to the last."""
+        first_s, last_s = self._db.execute("SELECT min(first_s), max(last_s) FROM identities").fetchone()
+        return None if first_s is None else (first_s, last_s)
+
+    def pieces(self, track_id: int) -> list[TrackPiece]:
+        rows = self._db.execute(
+            """SELECT pieces.start_s, pieces.end_s, coalesce(split_number, number), identity, label
+               FROM pieces JOIN tracks ON tracks.id = track_id WHERE track_id = ? ORDER BY 1""",
+            (track_id,),
+        )
+        return [TrackPiece(*row) for row in rows]
 
     def sightings(self, identity: int | None = None) -> Iterator[Sighting]:
         """Those of one identity or of all, by identity and then by start."""

@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crosscam.matching.records import Tracklet
+from crosscam.matching.records import Tracklet, thin_path
 from crosscam.updates import PATH_DTYPE, TrackUpdate
 
 EMBEDDING_DTYPE = np.dtype("<f4")
-_THINNED_STEP_S = 0.2
 _NO_PATH = np.empty(0, PATH_DTYPE)
 
 
@@ -25,6 +24,10 @@ class Coverage:
     last_frame: int
     start_s: float
     end_s: float
+
+    @property
+    def frames(self) -> int:
+        return self.last_frame - self.first_frame + 1
 
 
 class Fault(NamedTuple):
@@ -173,12 +176,17 @@ class Observations:
                 exit_xy=None if exit_x is None else (exit_x, exit_y),
             )
 
+    def path_chunks(self, camera: str) -> Iterator[tuple[int, NDArray[np.void]]]:
+        """Each chunk of a camera's paths with its track's row id, in order of first frame."""
+        chunks = self._db.execute(
+            """SELECT track_id, rows FROM tracks JOIN path_chunks ON track_id = id
+               WHERE camera = ? AND first_frame NOT NULL ORDER BY first_frame""",
+            (camera,),
+        )
+        return ((track_id, np.frombuffer(rows, PATH_DTYPE)) for track_id, rows in chunks)
+
     def _thinned_path(self, track_id: int) -> NDArray[np.void]:
         chunks = self._db.execute(
             "SELECT rows FROM path_chunks WHERE track_id = ? ORDER BY sequence", (track_id,)
         )
-        path = np.frombuffer(b"".join(rows for (rows,) in chunks), PATH_DTYPE)
-        path = path[path["detected"]]
-        kept = np.diff(path["time_s"] // _THINNED_STEP_S, prepend=-np.inf) > 0
-        kept[-1:] = True
-        return path[kept]
+        return thin_path(np.frombuffer(b"".join(rows for (rows,) in chunks), PATH_DTYPE))

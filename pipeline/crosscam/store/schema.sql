@@ -121,7 +121,9 @@ CREATE TABLE camera_links (
 CREATE VIEW sightings AS
 SELECT pieces.id, track_id, camera, coalesce(split_number, given_name, number) AS track,
        identity, first_identity, kind, label, source, model_hash,
-       pieces.start_s + coalesce(offset_s, 0) AS start_s, pieces.end_s + coalesce(offset_s, 0) AS end_s
+       pieces.start_s + coalesce(offset_s, 0) AS start_s, pieces.end_s + coalesce(offset_s, 0) AS end_s,
+       (SELECT max(confidence) FROM links WHERE later = pieces.id) AS confidence,
+       (SELECT label FROM identities WHERE id = identity) AS identity_label
 FROM pieces JOIN tracks ON tracks.id = track_id LEFT JOIN clocks USING (camera);
 
 -- The samples that lie in a piece, in site time. The others are junk.

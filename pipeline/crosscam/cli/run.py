@@ -1,0 +1,78 @@
+"""`crosscam run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Config = Annotated[
+    Path | None, Option(metavar="SITE.yaml", help="Cameras, models and what is known of the site.")
+]
+Out = Annotated[
+    Path | None, Option(metavar="DIR", help="Where to write. Default: a folder of its own in runs/.")
+]
+LearnedFrom = Annotated[
+    Path | None, Option(metavar="DIR", help="Start from what an earlier run learned about this site.")
+]
+
+
+def run(
+    sources: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[NAME=]SOURCE...",
+            help="A video is one camera; NAME=FOLDER is one camera in segments; a bare folder holds cameras.",
+        ),
+    ] = None,
+    config: Config = None,
+    out: Out = None,
+    detector: Annotated[
+        str | None, Option(metavar="MODEL", help="An Ultralytics or Hugging Face detector. Default: yolo11n.")
+    ] = None,
+    person_model: Annotated[
+        str | None,
+        Option(metavar="MODEL", help="A checkpoint or ONNX file to use in place of the shipped one."),
+    ] = None,
+    vehicle_model: Annotated[str | None, Option(metavar="MODEL", help="Likewise, for vehicles.")] = None,
+    backend: Annotated[
+        str | None,
+        Option(metavar="NAME", help="auto (the default), tensorrt, torch, openvino or onnxruntime."),
+    ] = None,
+    every_frame: Annotated[bool, Option("--every-frame", help="Detect in every frame. Slower.")] = False,
+    video: Annotated[
+        bool, Option("--video", help="Also write each camera with its identities drawn.")
+    ] = False,
+    duration: Annotated[
+        float | None, Option(metavar="SECONDS", help="Read only this much of the footage.")
+    ] = None,
+    learned_from: LearnedFrom = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Print the cameras, times and gaps, and stop.")
+    ] = False,
+) -> None:
+    """Give everyone in the footage one identity across its cameras.
+
+    Repeating a command resumes it.
+    """
+    from crosscam.cli.terminal import TerminalMonitor, finish
+    from crosscam.jobs.recorded import carry_out, plan_run
+    from crosscam.video.listing import describe
+
+    plan = plan_run(
+        sources or (),
+        config=config,
+        out=out,
+        detector=detector,
+        person_model=person_model,
+        vehicle_model=vehicle_model,
+        backend=backend,
+        every_frame=every_frame,
+        video=video,
+        duration_s=duration,
+        learned_from=learned_from,
+    )
+    if dry_run:
+        print(describe(plan.recordings, plan.site.zone))
+        print(f"Would write to {plan.folder}")
+    else:
+        finish(carry_out(plan, TerminalMonitor()))

@@ -1,0 +1,88 @@
+"""What `run` and `link` show in the terminal, and how a signal stops a run."""
+
+import signal
+import sys
+import time
+from contextlib import ExitStack
+from typing import Self
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from crosscam.jobs.concluding import Result
+from crosscam.jobs.monitor import Monitor
+from crosscam.outputs.display import counted, duration
+
+_LINE_PERIOD_S = 10
+_BAR_PERIOD_S = 0.2
+
+
+class TerminalMonitor(Monitor):
+    """A progress bar or, with no terminal, a line now and then. The first Ctrl-C or SIGTERM stops gently."""
+
+    def __enter__(self) -> Self:
+        console = Console(stderr=True)
+        columns = BarColumn(), TaskProgressColumn(), TextColumn("{task.description}"), TimeRemainingColumn()
+        self._bar = Progress(*columns, console=console, transient=True, auto_refresh=False)
+        self._task = self._bar.add_task("")
+        self._is_terminal = console.is_interactive
+        self._first: tuple[float, int] | None = None
+        self._next_show = 0.0
+        self._cleanup = ExitStack()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            self._cleanup.callback(signal.signal, number, signal.signal(number, self._stop))
+        if self._is_terminal:
+            self._cleanup.enter_context(self._bar)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def _stop(self, *_: object) -> None:
+        if self.should_stop:
+            raise KeyboardInterrupt
+        self.should_stop = True
+
+    def reading(self, frames: int, total: int) -> None:
+        now = time.monotonic()
+        if now < self._next_show:
+            return
+        self._next_show = now + (_BAR_PERIOD_S if self._is_terminal else _LINE_PERIOD_S)
+        started, first_frames = self._first = self._first or (now, frames)
+        total = max(total, frames, 1)
+        rate = f", {(frames - first_frames) / (now - started):,.0f} a second" if now > started else ""
+        text = f"{frames:,} of {total:,} frames{rate}"
+        if self._is_terminal:
+            self._bar.update(self._task, completed=frames, total=total, description=text, refresh=True)
+        else:
+            print(f"{frames / total:4.0%}  {text}", file=sys.stderr)
+
+    def matching(self) -> None:
+        if self._is_terminal:
+            self._bar.stop()
+        stopping = " (Ctrl-C again skips this)" if self.should_stop else ""
+        print(f"Matching and writing the outputs{stopping}", file=sys.stderr)
+
+
+def finish(result: Result) -> None:
+    """Print the summary, and exit with 1 if the job was stopped or a file failed."""
+    for fault in result.faults:
+        print(f"Error: {fault.message}", file=sys.stderr)
+    if result.interrupted:
+        print("Stopped before the end. Repeat the `run` command to carry on.")
+    elif not result.changed:
+        print("Nothing to do: this run is finished.")
+    if result.frames and result.seconds:
+        print(
+            f"{counted(result.frames, 'frame')} from {counted(result.cameras, 'camera')} in "
+            f"{duration(result.seconds)}, {result.frames / result.seconds:,.0f} a second"
+        )
+    labels = ", ".join(f"{count:,} {label}" for label, count in result.identities.items())
+    identities = counted(sum(result.identities.values()), "identity", "identities")
+    print(
+        f"{identities} ({labels}), {result.in_several_cameras:,} in several cameras" if labels else identities
+    )
+    print(f"Report: {result.report}")
+    if result.interrupted or result.faults:
+        raise typer.Exit(1)

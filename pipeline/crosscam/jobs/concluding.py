@@ -1,0 +1,118 @@
+"""The end of every job: match what the store has observed, and write the outputs."""
+
+import time
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from crosscam.config import SiteConfig
+from crosscam.errors import InputError
+from crosscam.matching import SiteKnowledge, match_offline, match_online
+from crosscam.outputs import files
+from crosscam.outputs.report import write_report
+from crosscam.outputs.summary import write_summary
+from crosscam.outputs.tables import write_tracklets, write_tracks, write_transits
+from crosscam.store import Fault, Store
+
+StrPath = str | Path
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """How a job ended. The counts are of the whole folder, earlier sittings included."""
+
+    folder: Path
+    cameras: int
+    frames: int
+    seconds: float
+    identities: dict[str, int]
+    """By label."""
+    in_several_cameras: int
+    faults: list[Fault]
+    interrupted: bool
+    changed: bool
+    """False where the folder was already up to date."""
+
+    @property
+    def report(self) -> Path:
+        return self.folder / files.REPORT
+
+    @classmethod
+    def of(cls, store: Store, changed: bool = True) -> Self:
+        counts = store.conclusions.counts()
+        return cls(
+            store.folder,
+            len(store.note("cameras")),
+            sum(stretch.frames for stretch in store.observations.coverage()),
+            store.note("seconds"),
+            counts.identities_by_label,
+            counts.in_several_cameras,
+            store.observations.faults(),
+            store.note("status") != "finished",
+            changed,
+        )
+
+
+def site_config(config: SiteConfig | StrPath | None) -> SiteConfig:
+    return (
+        config
+        if isinstance(config, SiteConfig)
+        else SiteConfig.load(Path(config))
+        if config
+        else SiteConfig()
+    )
+
+
+def matching_notes(config: SiteConfig | None, learned_from: StrPath | None) -> dict[str, Any]:
+    """The store's notes that steer matching. What is not given here stays as it was."""
+    notes: dict[str, Any] = {}
+    if config:
+        notes["knowledge"] = config.knowledge().model_dump(mode="json", exclude_defaults=True)
+        if config.timezone:
+            notes["timezone"] = config.timezone
+    if earlier := learned_from or (config and config.learned_from):
+        with Store.reading(Path(earlier)) as store:
+            if store.note("learned") is None:
+                raise InputError(f"The run in {earlier} has learned nothing yet. Let it finish first.")
+            notes |= {"prior": store.note("learned"), "learned_from": str(Path(earlier).resolve())}
+    return notes
+
+
+def refuse_own_lessons(notes: dict[str, Any], folder: Path) -> None:
+    if notes.get("learned_from") == str(folder.resolve()):
+        raise InputError(
+            f"{folder} cannot learn from itself: it would count its evidence twice. Name another run."
+        )
+
+
+def is_up_to_date(store: Store, notes: dict[str, Any]) -> bool:
+    """Whether the outputs are all there, made from the latest observations with these notes."""
+    return (
+        bool(store.note("outputs_written"))
+        and all((store.note(name) or None) == (value or None) for name, value in notes.items())
+        and all((store.folder / name).is_file() for name in files.ALWAYS_WRITTEN)
+    )
+
+
+def conclude(store: Store, notes: dict[str, Any], clock_zero: float | None = None) -> None:
+    """Match again with `notes` in force, and replace the outputs.
+
+    Where `clock_zero` is given, the run's `seconds` becomes the time from then, by `time.monotonic`.
+    """
+    setting = {name: store.note(name) for name in ("knowledge", "online", "prior")} | notes
+    knowledge = SiteKnowledge.model_validate(setting["knowledge"] or {})
+    match = match_online if setting["online"] else match_offline
+    matching = match(list(store.observations.tracklets()), knowledge, setting["prior"])
+    with store.transaction():
+        offsets_s = {name: camera.clock_offset_s for name, camera in knowledge.cameras.items()}
+        store.conclusions.replace(matching, offsets_s)
+        store.set_notes(
+            **notes, learned=matching.learned, matching_id=uuid.uuid4().hex, outputs_written=False
+        )
+    for write in (write_tracks, write_tracklets, write_transits, write_report):
+        write(store)
+    if clock_zero is not None:
+        store.set_notes(seconds=time.monotonic() - clock_zero)
+    write_summary(store)
+    store.set_notes(outputs_written=True)

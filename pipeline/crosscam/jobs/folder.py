@@ -1,0 +1,58 @@
+"""An output folder belongs to one job, so that nothing in it is ever lost to another."""
+
+import hashlib
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from crosscam.errors import InputError
+from crosscam.outputs import files
+from crosscam.store import FILE_NAME, Store
+
+Job = dict[str, dict[str, Any]]
+"""What decides a run's observations, as JSON data: for each topic, such as `sources`, its named parts."""
+
+
+def default_folder(job: Job) -> Path:
+    """The same job always gets the same folder, and so resumes; any other job gets its own."""
+    digest = hashlib.sha256(json.dumps(job, sort_keys=True).encode()).hexdigest()[:8]
+    words = re.findall(r"\w+", " ".join(job["sources"]))
+    return Path("runs", "-".join([*(word[:16] for word in words[:3]), digest]))
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a folder that cannot be written, or in which files of the outputs' names are someone else's."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is not a folder. Choose another --out.")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"{nearest} cannot be written to. Choose another --out.")
+    if not has_store(folder):
+        for name in (*files.ALWAYS_WRITTEN, files.VIDEOS):
+            if os.path.lexists(folder / name):
+                raise InputError(
+                    f"{folder / name} exists, with no {FILE_NAME} to show that it is from a run. "
+                    "Move it, or choose another --out."
+                )
+
+
+def has_store(folder: Path) -> bool:
+    path = folder / FILE_NAME
+    return path.is_file() and path.stat().st_size > 0
+
+
+def claim(store: Store, job: Job) -> None:
+    """Give a new store to the job, or refuse a store that another job has."""
+    earlier = store.note("job")
+    if earlier is None:
+        store.set_notes(job=job)
+        return
+    for topic, parts in json.loads(json.dumps(job)).items():
+        before = earlier.get(topic, {})
+        if changed := sorted(name for name in {*before, *parts} if before.get(name) != parts.get(name)):
+            raise InputError(
+                f"{store.folder} holds a run with other {topic} ({', '.join(changed[:5])}). "
+                "Repeat its command to resume it, or choose another --out."
+            )

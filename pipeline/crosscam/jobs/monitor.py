@@ -1,0 +1,22 @@
+"""How a caller follows a run, and stops it."""
+
+from typing import Self
+
+
+class Monitor:
+    """Is told how a run gets on, and may stop it. It is entered from the first frame to the last output."""
+
+    should_stop = False
+    """Set to stop reading. The outputs are still written, and the run can be resumed."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        return None
+
+    def reading(self, frames: int, total: int) -> None:
+        """`total` is an estimate."""
+
+    def matching(self) -> None:
+        """Reading is over."""

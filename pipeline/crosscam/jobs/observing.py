@@ -1,0 +1,94 @@
+"""The loop of a run: frames through the cameras' pipeline, and what comes out into the store."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+from crosscam.cameras import CameraGroup
+from crosscam.jobs.monitor import Monitor
+from crosscam.store import Coverage, Fault, Store
+from crosscam.updates import TrackUpdate
+from crosscam.video.frame import Frame
+from crosscam.video.reader import Position, Reader
+from crosscam.video.sources import Recording
+
+_COMMIT_PERIOD_S = 0.5
+_TALLIED = ("detected_frames", "samples", "rejected_embeddings")
+
+
+class _Recorder:
+    """Commits updates together with the coverage that they came from, so a killed run resumes exactly."""
+
+    def __init__(self, store: Store, group: CameraGroup, clock_zero: float) -> None:
+        self.latest = {stretch.camera: stretch for stretch in store.observations.coverage()}
+        self.updates: list[TrackUpdate] = []
+        self.committed_at = time.monotonic()
+        self._closed: list[Coverage] = []
+        self._earlier_tallies = store.note("tallies") or {}
+        self._store, self._group, self._clock_zero = store, group, clock_zero
+
+    def cover(self, frame: Frame) -> None:
+        stretch = self.latest.get(frame.camera)
+        if stretch and not frame.after_gap:
+            stretch.last_frame, stretch.end_s = frame.index, frame.time_s
+        else:
+            self._closed += [stretch] if stretch else []
+            self.latest[frame.camera] = Coverage(
+                frame.camera, frame.index, frame.index, frame.time_s, frame.time_s
+            )
+
+    def commit(self, faults: list[Fault]) -> None:
+        observations, self.committed_at = self._store.observations, time.monotonic()
+        with self._store.transaction():
+            for update in self.updates:
+                observations.add(update)
+            for stretch in (*self._closed, *self.latest.values()):
+                observations.cover(stretch)
+            for fault in faults:
+                observations.add_fault(fault)
+            self._store.set_notes(seconds=self.committed_at - self._clock_zero, tallies=self._tallies())
+        self.updates.clear()
+        self._closed.clear()
+
+    def _tallies(self) -> dict[str, Counter[str]]:
+        tallies = {camera: Counter(counts) for camera, counts in self._earlier_tallies.items()}
+        for camera, counts in self._group.counts.items():
+            tallies.setdefault(camera, Counter()).update({name: getattr(counts, name) for name in _TALLIED})
+        return tallies
+
+
+def observe(
+    recordings: Sequence[Recording],
+    duration_s: float | None,
+    group: CameraGroup,
+    store: Store,
+    monitor: Monitor,
+    clock_zero: float,
+) -> bool:
+    """Read the footage that the store has not seen yet. False if the monitor stopped that."""
+    recorder = _Recorder(store, group, clock_zero)
+    resume = {camera: Position(done.last_frame, done.end_s) for camera, done in recorder.latest.items()}
+    frames, finished = sum(stretch.frames for stretch in store.observations.coverage()), True
+    with Reader(recordings, duration_s=duration_s, resume=resume) as reader:
+
+        def commit() -> None:
+            recorder.commit([Fault(error.camera, error.source, error.message) for error in reader.errors])
+
+        for batch in reader:
+            if monitor.should_stop:
+                finished = False
+                break
+            recorder.updates += group.process(batch.frames)
+            for frame in batch.frames:
+                recorder.cover(frame)
+            for camera in batch.ended:
+                recorder.updates += group.end(camera)
+            frames += len(batch.frames)
+            monitor.reading(frames, reader.total_frames)
+            if time.monotonic() - recorder.committed_at > _COMMIT_PERIOD_S:
+                commit()
+        for recording in recordings:
+            recorder.updates += group.end(recording.camera)
+        commit()
+    monitor.matching()
+    return finished

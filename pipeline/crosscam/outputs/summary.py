@@ -1,0 +1,44 @@
+"""`run.json`: what was run, on what, and how it went."""
+
+import json
+from dataclasses import asdict
+from importlib.metadata import version
+
+from crosscam.outputs import files
+from crosscam.outputs.traffic import camera_summaries
+from crosscam.store import Store
+
+FORMAT_VERSION = 1
+_SETTINGS = ("every_frame", "duration_s", "classes", "timezone", "online", "learned_from", "knowledge")
+
+
+def write_summary(store: Store) -> None:
+    cameras, counts = camera_summaries(store), store.conclusions.counts()
+    tallies = store.note("tallies") or {}
+    summary = {
+        "format_version": FORMAT_VERSION,
+        "crosscam": version("crosscam"),
+        "status": store.note("status"),
+        "frames": sum(camera.frames for camera in cameras),
+        "seconds": round(store.note("seconds") or 0, 3),
+        "identities": sum(counts.identities_by_label.values()),
+        "identities_in_several_cameras": counts.in_several_cameras,
+        "dated": bool(store.note("dated")),
+        "backend": store.note("backend"),
+        "models": store.note("models") or {},
+        "settings": {name: store.note(name) for name in _SETTINGS},
+        "cameras": {
+            camera.name: {
+                "frames": camera.frames,
+                "tracks": camera.tracks,
+                "identities": camera.identities,
+                **tallies.get(camera.name, {}),
+                "coverage": [[round(edge_s, 3) for edge_s in span] for span in camera.watched],
+                "errors": [{"source": fault.source, "message": fault.message} for fault in camera.faults],
+            }
+            for camera in cameras
+        },
+        "camera_links": [asdict(link) for link in store.conclusions.camera_links()],
+    }
+    with files.replacing(store.folder / files.RUN_JSON) as scratch:
+        scratch.write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")

@@ -1,0 +1,72 @@
+"""The CSV files of a run."""
+
+import csv
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from crosscam.outputs import files
+from crosscam.outputs.boxes import boxes_in_order
+from crosscam.outputs.traffic import transits
+from crosscam.store import Store
+
+_FORMULA = re.compile(r"(?![-+]\d+\Z)\s*[-+=@]")
+
+
+@lru_cache(4096)
+def as_text(cell: str) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def write_tracks(store: Store) -> None:
+    header = ["camera", "frame", "time_s", "track", "identity", "label", "score", "x1", "y1", "x2", "y2"]
+    rows = (
+        (
+            *(as_text(camera), frame, f"{time_s:.3f}", track, identity, as_text(label), f"{score:.2f}"),
+            *(f"{x1:.1f}", f"{y1:.1f}", f"{x2:.1f}", f"{y2:.1f}"),
+        )
+        for camera in store.note("cameras") or ()
+        for frame, track, time_s, identity, label, score, (x1, y1, x2, y2) in boxes_in_order(store, camera)
+    )
+    _write(store.folder / files.TRACKS, header, rows)
+
+
+def write_tracklets(store: Store) -> None:
+    header = ["camera", "track", "identity", "label", "start_s", "end_s", "source"]
+    if store.note("online"):
+        header.append("first_identity")
+    rows = (
+        (
+            *(as_text(seen.camera), as_text(str(seen.track)), seen.identity, as_text(seen.label)),
+            *(f"{seen.start_s:.3f}", f"{seen.end_s:.3f}", as_text(seen.source), seen.first_identity),
+        )[: len(header)]
+        for seen in store.conclusions.sightings()
+    )
+    _write(store.folder / files.TRACKLETS, header, rows)
+
+
+def write_transits(store: Store) -> None:
+    header = ["identity", "label", "from", "to", "left", "arrived", "confidence"]
+    rows = (
+        (
+            *(
+                arrived.identity,
+                as_text(arrived.identity_label),
+                as_text(left.camera),
+                as_text(arrived.camera),
+            ),
+            *(f"{left.end_s:.3f}", f"{arrived.start_s:.3f}"),
+            "" if arrived.confidence is None else f"{arrived.confidence:.3f}",
+        )
+        for left, arrived in transits(store.conclusions.sightings())
+    )
+    _write(store.folder / files.TRANSITS, header, rows)
+
+
+def _write(path: Path, header: list[str], rows: Iterable[Sequence[object]]) -> None:
+    with files.replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(header)
+        writer.writerows(rows)

@@ -1,0 +1,113 @@
+"""Moves between cameras, and how much of the time each camera was looking."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from crosscam.store import Fault, Sighting, Store
+
+# Recordings that start or end together still differ by a frame or two.
+_SHORTEST_OUTAGE_S = 1.0
+
+Span = tuple[float, float]
+
+
+class Transit(NamedTuple):
+    left: Sighting
+    arrived: Sighting
+
+
+class Flow(NamedTuple):
+    """A row of the origin-destination table."""
+
+    from_camera: str
+    to_camera: str
+    label: str
+    moves: int
+    median_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class CameraSummary:
+    name: str
+    frames: int
+    tracks: int
+    identities: int
+    watched: list[Span]
+    outages: list[Span] | None
+    """The rest of the site's period. None where it is not known, as for tracklets made elsewhere."""
+    faults: list[Fault]
+
+    @property
+    def unwatched_s(self) -> float:
+        return sum(end_s - start_s for start_s, end_s in self.outages or ())
+
+
+def transits(sightings: Iterable[Sighting]) -> Iterator[Transit]:
+    """The moves in sightings that are ordered by identity and start.
+
+    Someone who shows in a second camera and is gone from it before leaving the first has not moved.
+    """
+    latest = None
+    for sighting in sightings:
+        if latest is None or latest.identity != sighting.identity:
+            latest = sighting
+        elif sighting.end_s > latest.end_s:
+            if sighting.camera != latest.camera:
+                yield Transit(latest, sighting)
+            latest = sighting
+
+
+def flows(store: Store) -> list[Flow]:
+    """The busiest first."""
+    travel_s = defaultdict(list)
+    for left, arrived in transits(store.conclusions.sightings()):
+        travel_s[left.camera, arrived.camera, arrived.identity_label].append(arrived.start_s - left.end_s)
+    rows = [Flow(*key, len(times), statistics.median(times)) for key, times in sorted(travel_s.items())]
+    return sorted(rows, key=lambda flow: -flow.moves)
+
+
+def site_period(store: Store) -> Span | None:
+    """From the first moment that any camera was looking to the last, in site time."""
+    spans = [span for watched in _watched(store).values() for span in watched]
+    return (min(spans)[0], max(end_s for _, end_s in spans)) if spans else store.conclusions.span_s()
+
+
+def camera_summaries(store: Store) -> list[CameraSummary]:
+    """Every camera of the site, including one that gave no frame."""
+    watched, period, counts = _watched(store), site_period(store), store.conclusions.counts()
+    frames: dict[str, int] = defaultdict(int)
+    for stretch in store.observations.coverage():
+        frames[stretch.camera] += stretch.frames
+    faults = store.observations.faults()
+    return [
+        CameraSummary(
+            name,
+            frames[name],
+            counts.tracks_by_camera.get(name, 0),
+            counts.identities_by_camera.get(name, 0),
+            watched.get(name, []),
+            _outside(watched.get(name, []), period) if watched and period else None,
+            [fault for fault in faults if fault.camera == name],
+        )
+        for name in store.note("cameras") or ()
+    ]
+
+
+def _watched(store: Store) -> dict[str, list[Span]]:
+    offsets_s = store.conclusions.clock_offsets_s()
+    watched = defaultdict(list)
+    for stretch in store.observations.coverage():
+        offset_s = offsets_s.get(stretch.camera, 0.0)
+        watched[stretch.camera].append((stretch.start_s + offset_s, stretch.end_s + offset_s))
+    return watched
+
+
+def _outside(watched: list[Span], period: Span) -> list[Span]:
+    edges = [period[0], *(edge for span in watched for edge in span), period[1]]
+    gaps = zip(edges[::2], edges[1::2], strict=True)
+    return [
+        (start_s, end_s) for start_s, end_s in gaps if end_s - start_s > _SHORTEST_OUTAGE_S or not watched
+    ]

@@ -15,3 +15,17 @@ def reference_data():
     if not (folder / "scenes").is_dir():
         pytest.skip(f"no reference data in {folder}; set CROSSCAM_DATA")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _engines_folder(tmp_path_factory):
+    """One cache of built models for the whole suite. Set CROSSCAM_ENGINES to keep it between runs."""
+    os.environ.setdefault("CROSSCAM_ENGINES", str(tmp_path_factory.mktemp("engines")))
+
+
+@pytest.fixture(scope="session")
+def standins(tmp_path_factory):
+    """The paths of a tiny `.detector` and `.embedder`; see tests/standins.py."""
+    from tests.standins import write_standins
+
+    return write_standins(tmp_path_factory.mktemp("standins"))

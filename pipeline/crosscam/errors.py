@@ -11,3 +11,7 @@ class InputError(CrosscamError):
     """Bad usage or bad input."""
 
     exit_status = 2
+
+
+class DownloadError(CrosscamError):
+    """A model that is known by name could not be fetched."""

@@ -1,0 +1,1 @@
+"""Exporting, converting and compiling models into the files that the backends load."""

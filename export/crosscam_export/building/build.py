@@ -1,0 +1,148 @@
+"""Building the forms of a model, each checked against the original before it enters the cache."""
+
+import functools
+import importlib.util
+from pathlib import Path
+
+import numpy as np
+import onnx
+from filelock import FileLock
+
+from crosscam.backends import BACKENDS, Array, Backend
+from crosscam.backends.onnxruntime import load_graph
+from crosscam.cards import content_hash
+from crosscam.engines import Built, Form, ModelSource, find_built
+from crosscam.engines.cache import MADE_FROM, built_path, made_with, record_path
+from crosscam.engines.toolchain import gpu_name
+from crosscam.errors import CrosscamError
+from crosscam_export.building.graph import Graph, probe_inputs
+from crosscam_export.building.half import to_fp16
+from crosscam_export.building.tensorrt import compile_engine
+
+FP32_COSINE = 0.999
+REDUCED_COSINE = 0.995
+
+
+def build(source: ModelSource, forms: list[Form]) -> None:
+    builder = Builder(source)
+    for form in forms:
+        builder.ensure(form)
+
+
+def open_graph(source: ModelSource) -> Graph:
+    # Each of these takes seconds to import.
+    if source.is_onnx:
+        from crosscam_export.building.onnx_file import OnnxFile
+
+        return OnnxFile(source)
+    if source.role != "detector":
+        from crosscam_export.building.reid import reid_graph
+
+        return reid_graph(source)
+    if Path(source.location).is_dir() if source.is_local else "/" in source.location:
+        from crosscam_export.building.hugging_face import hugging_face_graph
+
+        return hugging_face_graph(source)
+    from crosscam_export.building.ultralytics import ultralytics_graph
+
+    return ultralytics_graph(source)
+
+
+class Builder:
+    def __init__(self, source: ModelSource, graph: Graph | None = None) -> None:
+        self._source = source
+        self._graph = graph or open_graph(source)
+        self._probe = probe_inputs(self._graph.signature)
+
+    def ensure(self, form: Form) -> Built:
+        """One form, built along with those it is made from unless it is sound already."""
+        parent = self.ensure(MADE_FROM[form]).path if form in MADE_FROM else Path()
+        path = built_path(self._source, form)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_name("lock")):
+            if built := find_built(self._source, form):
+                return built
+            signature = self._graph.signature.model_copy()
+            built = Built(path=path.with_stem("unfinished"), signature=signature)
+            try:
+                match form:
+                    case "onnx":
+                        built.checked = self._write_onnx(built)
+                    case "fp16":
+                        built.checked = self._write_fp16(built, parent)
+                    case "engine":
+                        built.checked = self._write_engine(built, parent)
+                    case "program":
+                        built.checked = self._write_program(built)
+                built.file_hash, built.made_with = content_hash(built.path), made_with(self._source, form)
+                built.path.replace(path)
+            finally:
+                built.path.unlink(missing_ok=True)
+            # A reader trusts a file only once its record is whole and names its hash.
+            built.path = path
+            record_path(self._source, form).write_text(built.model_dump_json(indent=2), encoding="utf-8")
+            return built
+
+    def _write_onnx(self, built: Built) -> str:
+        self._graph.write_onnx(built.path)
+        # An input that the network ignores is dropped from its graph.
+        built.signature.inputs = tuple(each.name for each in onnx.load(built.path).graph.input)
+        checked = self._check(load_graph(built.path)(self._probe), FP32_COSINE, "ONNX Runtime")
+        if self._source.role != "sentences" and importlib.util.find_spec("openvino"):
+            openvino = BACKENDS["openvino"]()
+            built.signature.needs_fp32 = not self._cosine(self._run(openvino, built)) >= REDUCED_COSINE
+        return checked
+
+    def _write_fp16(self, built: Built, fp32: Path) -> str:
+        model = to_fp16(onnx.load(fp32))
+        built.signature.inputs = tuple(each.name for each in model.graph.input)
+        onnx.save(model, built.path)
+        return self._check(load_graph(built.path)(self._probe), REDUCED_COSINE, "ONNX Runtime")
+
+    def _write_engine(self, built: Built, fp16: Path) -> str:
+        built.signature.inputs = tuple(each.name for each in onnx.load(fp16).graph.input)
+        layers = compile_engine(fp16, built.signature, built.path)
+        if gpu_name() is None:
+            return f"{layers}; not run, for want of a GPU"
+        return (
+            f"{layers}; {self._check(self._run(BACKENDS['tensorrt'](), built), REDUCED_COSINE, 'TensorRT')}"
+        )
+
+    def _write_program(self, built: Built) -> str:
+        self._graph.write_program(built.path)
+        from crosscam.backends.torch import TorchBackend
+
+        return self._check(self._run(TorchBackend(), built), REDUCED_COSINE, "torch")
+
+    def _run(self, backend: Backend, built: Built) -> list[Array]:
+        outputs = backend.load(built)({name: backend.upload(array) for name, array in self._probe.items()})
+        return [backend.download([output]) for output in outputs]
+
+    @functools.cached_property
+    def _expected(self) -> list[Array]:
+        return self._graph.reference(self._probe)
+
+    def _cosine(self, outputs: list[Array]) -> float:
+        """Of the worst output, its median row: a near-tie in a network's argmax can throw any one row."""
+        medians = []
+        for found, expected in zip(outputs, self._expected, strict=True):
+            if found.shape != expected.shape or not np.isfinite(found).all():
+                return np.nan
+            if self._source.role == "detector":  # Some list their candidates in order of score.
+                found, expected = np.sort(found), np.sort(expected)
+            a, b = (np.float64(each).reshape(len(each), -1) for each in (found, expected))
+            cosines = ((a * b).sum(1) + 1e-12) / (
+                np.linalg.norm(a, axis=1) * np.linalg.norm(b, axis=1) + 1e-12
+            )
+            medians.append(np.median(cosines))
+        return float(min(medians))
+
+    def _check(self, outputs: list[Array], floor: float, runtime: str) -> str:
+        cosine = self._cosine(outputs)
+        checked = f"cosine {cosine:.5f} to {self._graph.reference_name} in {runtime}"
+        if not cosine >= floor:
+            fix = "Try another model." if floor == FP32_COSINE else "`--backend openvino` can run it in FP32."
+            raise CrosscamError(
+                f"{self._source.name} does not survive its export: {checked}, under {floor}. {fix}"
+            )
+        return checked

@@ -1,0 +1,47 @@
+"""Pre- and post-processing in host memory, shared by the OpenVINO and ONNX Runtime backends."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from crosscam.backends.interface import MIN_SCORE, NMS_OVERLAP, Array, Selection
+from crosscam.cards import ModelCard
+
+
+class HostArrays:
+    def upload(self, array: NDArray[Any]) -> Array:
+        return array
+
+    def download(self, parts: Sequence[Array]) -> NDArray[np.float32]:
+        return np.concatenate(parts)
+
+    def frame_batch(self, images: Sequence[Array], hw: tuple[int, int], card: ModelCard) -> Array:
+        return _normalised([cv2.resize(image, hw[::-1]) for image in images], card)
+
+    def crop_batch(self, crops: Sequence[Array], hw: tuple[int, int], card: ModelCard) -> Array:
+        resized = [Image.fromarray(crop).resize(hw[::-1], Image.Resampling.BILINEAR) for crop in crops]
+        return _normalised([np.asarray(crop) for crop in resized], card)
+
+    def select(self, xyxy: Array, scores: Array, classes: list[int], groups: list[int]) -> Selection:
+        scores = scores[:, classes]
+        image, cell = np.nonzero(scores.max(axis=1) > MIN_SCORE)
+        boxes, scores = xyxy[image, :, cell], scores[image, :, cell]
+        score, label = scores.max(axis=1), scores.argmax(axis=1)
+        xywh = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
+        rivals = (image * len(classes) + np.array(groups)[label]).astype(np.int32)
+        kept = np.array(cv2.dnn.NMSBoxesBatched(xywh, score, rivals, MIN_SCORE, NMS_OVERLAP), np.intp)
+        return Selection(image[kept], boxes[kept], score[kept], label[kept])
+
+
+def _normalised(images: Sequence[Array], card: ModelCard) -> NDArray[np.float32]:
+    batch = np.empty((len(images), 3, *images[0].shape[:2]), np.float32)
+    for image, planes in zip(images, batch, strict=True):
+        channels = cv2.split(image)[:: 1 if card.colour_order == "rgb" else -1]
+        for channel, plane, mean, std in zip(channels, planes, card.mean, card.std, strict=True):
+            np.multiply(channel, np.float32(1 / (255 * std)), out=plane)
+            plane -= mean / std
+    return batch

@@ -1,0 +1,64 @@
+"""TensorRT engines, reading and writing torch's buffers."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from crosscam.backends.device import DeviceArrays
+from crosscam.backends.interface import Runner
+from crosscam.engines import Built, Form
+from crosscam.engines.toolchain import gpu_name, import_tensorrt, tensorrt_logger
+from crosscam.errors import CrosscamError
+
+
+class TensorRtBackend(DeviceArrays):
+    name = "tensorrt"
+    form: Form = "engine"
+
+    def __init__(self) -> None:
+        super().__init__()
+        tensorrt = import_tensorrt()
+        self.description = f"{tensorrt.__name__} {tensorrt.__version__} on {gpu_name()}, f16"
+
+    def load(self, built: Built) -> Runner:
+        return _Engine(built)
+
+
+class _Engine:
+    def __init__(self, built: Built) -> None:
+        self._built = built
+        self._runtime = import_tensorrt().Runtime(tensorrt_logger())
+        self._engine = self._runtime.deserialize_cuda_engine(built.path.read_bytes())
+        self._require(self._engine is not None, "load")
+        self._context = self._engine.create_execution_context()
+        self._require(self._context is not None, "find memory for")
+        self._outputs = [name for name in self._engine if name not in built.signature.inputs]
+        # On the default stream TensorRT adds waits of its own.
+        self._stream = torch.cuda.Stream()
+
+    def __call__(self, inputs: Mapping[str, Tensor]) -> list[Tensor]:
+        # A copy is aligned as TensorRT demands, which a view into a larger tensor need not be.
+        buffers = {
+            name: inputs[name].clone(memory_format=torch.contiguous_format)
+            for name in self._built.signature.inputs
+        }
+        for name, tensor in buffers.items():
+            self._require(
+                self._context.set_input_shape(name, tuple(tensor.shape)), f"give {name} its shape in"
+            )
+        for name in self._outputs:
+            buffers[name] = torch.empty(tuple(self._context.get_tensor_shape(name)), device="cuda")
+        for name, tensor in buffers.items():
+            self._require(self._context.set_tensor_address(name, tensor.data_ptr()), f"bind {name} in")
+        self._stream.wait_stream(torch.cuda.current_stream())
+        self._require(self._context.execute_async_v3(self._stream.cuda_stream), "run")
+        torch.cuda.current_stream().wait_stream(self._stream)
+        return [buffers[name] for name in self._outputs]
+
+    def _require(self, succeeded: bool, action: str) -> None:
+        if not succeeded:
+            raise CrosscamError(
+                f"TensorRT could not {action} {self._built.path}: {tensorrt_logger().last_error}. "
+                "`--backend torch` needs no engine."
+            )

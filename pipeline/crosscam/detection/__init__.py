@@ -1,0 +1,7 @@
+"""Finding persons and vehicles in frames."""
+
+from crosscam.detection.detections import Detections
+from crosscam.detection.detector import Detector
+from crosscam.detection.loading import load_detector
+
+__all__ = ["Detections", "Detector", "load_detector"]

@@ -1,0 +1,77 @@
+"""A built detector on a backend: frames in, boxes out."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from crosscam.backends import Array, Backend
+from crosscam.detection.classes import kinds_by_class
+from crosscam.detection.detections import Detections
+from crosscam.engines import ModelSource, ensure_built
+from crosscam.engines.cache import MAX_SIDE, SIDE_STEP
+from crosscam.errors import InputError
+
+_MAX_ENLARGEMENT = 2  # Beyond it, a small frame costs more and shows nothing new.
+
+
+class Detector:
+    def __init__(
+        self,
+        source: ModelSource,
+        backend: Backend,
+        classes: Mapping[str, str] | None = None,
+        size: int | None = None,
+        note: str = "",
+    ) -> None:
+        if size is not None and not SIDE_STEP <= size <= MAX_SIDE:
+            raise InputError(f"The detector's size is {size}. Give one from {SIDE_STEP} to {MAX_SIDE}.")
+        (built,) = ensure_built(source, [backend.form])
+        self.name = source.name
+        self.note = note
+        """Why this is not the default detector, if it stands in for it."""
+        self.card = built.signature.card
+        if size and self.card.input_hw:
+            raise InputError(f"{self.name} takes only {self.card.input_hw} pixels. Leave its size unset.")
+        kinds = kinds_by_class(self.card.labels, classes or {}, self.name)
+        self.labels = tuple(self.card.labels[index] for index in kinds)
+        self.kinds = tuple(kinds.values())
+        self._classes = list(kinds)
+        self._groups = [self.kinds.index(kind) for kind in self.kinds]
+        self._backend, self._signature, self._size = backend, built.signature, size
+        self._run = backend.load(built)
+
+    def input_hw(self, frame_hw: tuple[int, int]) -> tuple[int, int]:
+        """The size at which a frame is shown to the network.
+
+        Each side goes to the nearest multiple of 32. That stretches a picture by a few percent, far less
+        than objects vary, and spends no work on padding.
+        """
+        if self.card.input_hw:
+            return self.card.input_hw
+        long_side = self._size or min(self._signature.long_side, _MAX_ENLARGEMENT * max(frame_hw), MAX_SIDE)
+        height, width = (max(1, round(side * long_side / max(frame_hw) / SIDE_STEP)) for side in frame_hw)
+        return height * SIDE_STEP, width * SIDE_STEP
+
+    def detect(self, images: Sequence[Array]) -> list[Detections]:
+        """What is in each uploaded frame, best first. The frames may differ in size."""
+        by_size = defaultdict(list)
+        for index, image in enumerate(images):
+            by_size[self.input_hw(image.shape[:2])].append(index)
+        found: dict[int, Detections] = {}
+        for hw, indices in by_size.items():
+            for start in range(0, len(indices), self._signature.max_batch):
+                batch = indices[start : start + self._signature.max_batch]
+                found.update(zip(batch, self._detect_batch([images[i] for i in batch], hw), strict=True))
+        return [found[index] for index in range(len(images))]
+
+    def _detect_batch(self, images: list[Array], hw: tuple[int, int]) -> Iterator[Detections]:
+        batch = self._backend.frame_batch(self._signature.filled(images), hw, self.card)
+        xyxy, scores = self._run({"images": batch})
+        kept = self._backend.select(xyxy, scores, self._classes, self._groups)
+        for index, image in enumerate(images):
+            own = kept.image == index
+            limits = np.array([image.shape[1], image.shape[0]] * 2, np.float32)
+            boxes = (kept.xyxy[own] * (limits / np.array(hw[::-1] * 2, np.float32))).clip(0, limits)
+            has_area = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+            yield Detections(boxes, kept.score[own], kept.label[own])[has_area]

@@ -1,0 +1,83 @@
+"""A built re-ID model on a backend: frames and boxes in, vectors out."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from crosscam.backends import Array, Backend
+from crosscam.engines import ModelSource, ensure_built
+from crosscam.errors import InputError
+from crosscam.updates import HEADINGS, UNKNOWN_HEADING
+
+_MEAN_ROW = -1
+
+
+class Embedder:
+    def __init__(self, source: ModelSource, backend: Backend) -> None:
+        (built,) = ensure_built(source, [backend.form])
+        self.name = source.name
+        self.card = card = built.signature.card
+        self.dimensions = built.signature.dimensions
+        views = card.view_of_heading or (_MEAN_ROW,) * HEADINGS
+        # An engine does not report an index that is out of range, so none may reach it.
+        if len(views) != HEADINGS or not all(_MEAN_ROW <= view < card.sie_views for view in views):
+            raise InputError(
+                f"The card of {self.name} needs {HEADINGS} numbers in view_of_heading, "
+                f"each from -1 to {card.sie_views - 1}; it has {list(views)}."
+            )
+        self._view_of_heading = dict(enumerate(views)) | {UNKNOWN_HEADING: _MEAN_ROW}
+        self._row_of_camera = {camera: row for row, camera in enumerate(card.sie_cameras)}
+        self._backend, self._signature = backend, built.signature
+        self._run = backend.load(built)
+
+    def embed(
+        self,
+        images: Sequence[Array],
+        xyxy: Sequence[ArrayLike],
+        cameras: Sequence[str] | None = None,
+        headings: Sequence[ArrayLike] | None = None,
+    ) -> NDArray[np.float32]:
+        """A unit vector for each box, in order. Every argument has one entry for each uploaded image.
+
+        A vector that is zero or not finite comes back as a row of NaN, for the caller to reject.
+        """
+        rows: list[tuple[Array, int, int]] = []
+        for index, (image, boxes) in enumerate(zip(images, xyxy, strict=True)):
+            crops = _cut(image, boxes)
+            camera = _MEAN_ROW if cameras is None else self._row_of_camera.get(cameras[index], _MEAN_ROW)
+            own = [UNKNOWN_HEADING] * len(crops) if headings is None else np.ravel(headings[index]).tolist()
+            rows += [(crop, camera, self._view_of_heading[h]) for crop, h in zip(crops, own, strict=True)]
+        if not rows:
+            return np.empty((0, self.dimensions), np.float32)
+        step = self._signature.max_batch
+        parts = [self._embed_batch(rows[start : start + step]) for start in range(0, len(rows), step)]
+        return unit_length(self._backend.download(parts)[: len(rows)])
+
+    def _embed_batch(self, rows: list[tuple[Array, int, int]]) -> Array:
+        crops, cameras, views = zip(*self._signature.filled(rows), strict=True)
+        assert self.card.input_hw
+        camera, view = self._backend.upload(np.array([cameras, views], np.int64))
+        images = self._backend.crop_batch(crops, self.card.input_hw, self.card)
+        return self._run({"images": images, "camera": camera, "view": view})[0]
+
+
+def load_embedder(model: str | Path, backend: Backend) -> Embedder:
+    """`person`, `vehicle` or `text` for a shipped model; else a checkpoint, `CHECKPOINT:PRESET` or ONNX file."""
+    return Embedder(ModelSource.reid(model), backend)
+
+
+def unit_length(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    with np.errstate(all="ignore"):
+        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+        return vectors / np.where(np.isfinite(lengths), lengths, np.nan)
+
+
+def _cut(image: Array, xyxy: ArrayLike) -> list[Array]:
+    """Views of the boxes, each inside the image and of at least one pixel."""
+    size = np.array([image.shape[1], image.shape[0]])
+    boxes = np.rint(np.reshape(xyxy, (-1, 4))).astype(np.intp)
+    starts = boxes[:, :2].clip(0, size - 1)
+    ends = boxes[:, 2:].clip(starts + 1, size)
+    return [image[y1:y2, x1:x2] for x1, y1, x2, y2 in np.hstack([starts, ends]).tolist()]

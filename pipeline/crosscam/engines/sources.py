@@ -1,0 +1,85 @@
+"""Turning what the user typed for a model into a source with a stable identity."""
+
+import hashlib
+import importlib.util
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+from crosscam.cards import card_path, content_hash
+from crosscam.errors import InputError
+
+Role = Literal["detector", "embedder", "sentences"]
+SHIPPED_MODELS = ("person", "vehicle", "text")
+_GRAPH_VERSION = 1  # Raise it whenever the exporter would make another graph from the same source.
+
+
+@dataclass(frozen=True)
+class ModelSource:
+    role: Role
+    location: str
+    """An absolute path, or the name of a detector to download."""
+    preset: str | None
+    content_hash: str
+    """Of the weights, their card and the preset; of the name, for a download."""
+
+    @classmethod
+    def detector(cls, name: str | Path) -> Self:
+        path = Path(name).expanduser()
+        if path.exists():
+            return cls._local("detector", path, None)
+        if not re.fullmatch(r"[\w-]+(\.pt)?|[\w-]+/[\w.-]+(?<!\.pt)(?<!\.onnx)", str(name)):
+            raise InputError(f"Detector {name} does not exist. Check the path.")
+        known_as = str(name).removesuffix(".pt")
+        return cls("detector", known_as, None, _digest(known_as))
+
+    @classmethod
+    def reid(cls, model: str | Path, role: Role = "embedder") -> Self:
+        """`model` is the name of a shipped model, a file, or `FILE:PRESET`."""
+        if model in SHIPPED_MODELS:
+            package = importlib.util.find_spec("crosscam_export")
+            assert package and package.origin
+            model = Path(package.origin).parent / "weights" / f"{model}.safetensors"
+        path, preset = Path(model).expanduser(), None
+        if not path.exists() and ":" in path.name:
+            name, preset = path.name.rsplit(":", 1)
+            path = path.with_name(name)
+        if not path.is_file():
+            raise InputError(
+                f"Model {path} {'is not a file' if path.exists() else 'does not exist'}. Check the path."
+            )
+        return cls._local(role, path, preset)
+
+    @classmethod
+    def _local(cls, role: Role, path: Path, preset: str | None) -> Self:
+        if path.is_dir():
+            if not (path / "config.json").is_file():
+                raise InputError(f"{path} has no config.json. Give a Hugging Face model's folder, or a file.")
+            files = sorted(path.iterdir())
+        else:
+            # An ONNX file may keep its weights in NAME.onnx.data or NAME.onnx_data.
+            files = [path, card_path(path), Path(f"{path}.data"), Path(f"{path}_data")]
+        hashes = [content_hash(file) for file in files if file.is_file()]
+        return cls(role, str(path.absolute()), preset, _digest(*hashes, preset))
+
+    @property
+    def name(self) -> str:
+        return Path(self.location).name if self.is_local else self.location
+
+    @property
+    def is_local(self) -> bool:
+        return Path(self.location).is_absolute()
+
+    @property
+    def is_onnx(self) -> bool:
+        return self.location.lower().endswith(".onnx")
+
+    @property
+    def key(self) -> str:
+        """Names the folder of everything that is built from this source."""
+        return f"{Path(self.location).stem}-{self.role}-{_digest(self.content_hash, _GRAPH_VERSION)[:12]}"
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()

@@ -4,6 +4,7 @@ import copy
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -38,6 +39,7 @@ class TorchGraph:
         # The tracing exporter is several times quicker than the dynamo one, and a first run waits for it.
         # What tracing can freeze, the batch and the size, is checked afterwards on other shapes.
         with warnings.catch_warnings(action="ignore"):
+            torch.onnx.register_custom_op_symbolic("aten::mT", _matrix_transpose, _OPSET)
             torch.onnx.export(
                 self.module,
                 self._examples("cpu"),
@@ -68,6 +70,11 @@ class TorchGraph:
     def _examples(self, device: str) -> tuple[Tensor, ...]:
         inputs = probe_inputs(self.signature, rows=2, free_hw=(160, 224))
         return tuple(torch.from_numpy(array).to(device) for array in inputs.values())
+
+
+def _matrix_transpose(graph: Any, tensor: Any) -> Any:
+    *leading, rows, columns = range(tensor.type().dim())
+    return graph.op("Transpose", tensor, perm_i=[*leading, columns, rows])
 
 
 class _InHalf(nn.Module):

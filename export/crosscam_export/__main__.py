@@ -14,6 +14,9 @@ from crosscam.exporter import ERROR_FILE_VARIABLE
 
 COMMANDS = {
     "build": "crosscam_export.building.build:build",
+    "train": "crosscam_export.training.train:train",
+    "evaluate": "crosscam_export.training.evaluate:evaluate",
+    "adapt": "crosscam_export.training.adapt:adapt",
 }
 
 

@@ -182,7 +182,7 @@ class SSAN(Network):
 
 
 def compound_ranking_loss(strong: Tensor, weak: Tensor, identity: Tensor, adapt_margin: bool) -> Tensor:
-    """Rank each picture's own caption first, and more gently the caption of another picture of that person."""
+    """Rank each picture's own caption first, and more gently that of another picture of the person."""
     margin = torch.full_like(strong.diagonal(), MARGIN)
     weak_margin = margin / 2
     if adapt_margin:

@@ -85,5 +85,5 @@ def resize_positions(positions: Tensor, grid_hw: tuple[int, int]) -> Tensor:
     """Stretch a square grid of position embeddings, keeping the class token's."""
     side = round((positions.shape[1] - 1) ** 0.5)
     grid = positions[:, -side * side :].mT.unflatten(2, (side, side))
-    resized = functional.interpolate(grid, grid_hw, mode="bilinear", antialias=True)
+    resized = functional.interpolate(grid, grid_hw, mode="bilinear")
     return torch.cat([positions[:, :1], resized.flatten(2).mT], 1)

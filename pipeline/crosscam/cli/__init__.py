@@ -8,6 +8,7 @@ import typer
 
 from crosscam.cli.link import link
 from crosscam.cli.run import run
+from crosscam.cli.training import adapt, evaluate, train
 from crosscam.errors import CrosscamError
 
 _TYPER_INTERRUPTED = 130
@@ -29,6 +30,9 @@ def _crosscam() -> None:
 
 app.command()(run)
 app.command()(link)
+app.command()(train)
+app.command()(evaluate)
+app.command()(adapt)
 
 
 class _Notices(logging.Handler):
@@ -39,9 +43,9 @@ class _Notices(logging.Handler):
 
 def main() -> None:
     """Run the command line. Exit status: 0 done, 2 bad usage or input, 1 anything else."""
-    notices = logging.getLogger("crosscam")
-    notices.handlers, notices.propagate = [_Notices()], False
-    notices.setLevel(logging.INFO)
+    log, notices = logging.getLogger("crosscam"), _Notices()
+    log.addHandler(notices)
+    log.setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="crosscam")
@@ -52,3 +56,5 @@ def main() -> None:
         if ending.code != _TYPER_INTERRUPTED:
             raise
         sys.exit("Stopped.")
+    finally:
+        log.removeHandler(notices)

@@ -1,0 +1,1 @@
+"""Training, evaluating and adapting the re-ID networks."""

@@ -1,0 +1,127 @@
+"""Fine-tuning a run's re-ID model on the run's own crops, with the matcher's identities as the labels."""
+
+import logging
+import math
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from crosscam.engines import ModelSource
+from crosscam.errors import InputError
+from crosscam.search.words import Vocabulary
+from crosscam.store import Store
+from crosscam_export.datasets import Record
+from crosscam_export.models import Model, build_network, load_model, save_model
+from crosscam_export.networks import SSAN, TransReID
+from crosscam_export.networks.base import UNKNOWN
+from crosscam_export.training.batches import TrainingSet
+from crosscam_export.training.devices import choose_device
+from crosscam_export.training.recipe import Augmentation, Optimisation, Recipe
+from crosscam_export.training.trainer import Trainer
+
+log = logging.getLogger("crosscam")
+CROPS_IN_A_GROUP = 4
+MOST_CROPS_OF_AN_IDENTITY = 64
+MOST_IDENTITIES = 2000
+FEWEST_IDENTITIES = 4
+IDENTITIES_IN_A_BATCH = 8
+
+# Small steps, and the original model as a teacher, because some of the matcher's labels are wrong.
+OPTIMISER = Optimisation(rate=1e-3, backbone_factor=0.03, layer_decay=0.9, warmup_epochs=1)
+TEACHER_WEIGHT = 10.0
+AUGMENT = Augmentation(
+    pad=5, padding="reflection", zoom=0.5, light=0.2, low_resolution=0.2, occlusion=0.25, unknown_camera=0.25
+)
+
+
+def adapt(run: Path, out: Path, kind: str, steps: int, device: str = "auto") -> None:
+    if out.suffix != ".safetensors" or out.exists() or not out.parent.is_dir():
+        raise InputError(f"Cannot write {out}. Give --out a new .safetensors name in a folder that exists.")
+    target = choose_device(device)
+    with Store.reading(run) as store, tempfile.TemporaryDirectory() as folder:
+        original = _model_of_run(store, run, kind)
+        records, cameras = _write_crops(store, kind, original.card.view_of_heading, Path(folder))
+        identities = len({record.identity for record in records})
+        if identities < FEWEST_IDENTITIES:
+            raise InputError(
+                f"{run} has {identities} {kind} identities with {CROPS_IN_A_GROUP} crops or more, and adapting "
+                f"needs {FEWEST_IDENTITIES}. Run it on more footage."
+            )
+        recipe = Recipe(
+            network=original.card.architecture,
+            epochs=1,
+            batch=CROPS_IN_A_GROUP * min(identities, IDENTITIES_IN_A_BATCH),
+            images_per_identity=CROPS_IN_A_GROUP,
+            optimiser=OPTIMISER,
+            augment=AUGMENT,
+            teacher_weight=TEACHER_WEIGHT,
+        )
+        data = TrainingSet(records, recipe, original.network.settings.input_hw, Vocabulary(()))
+    data.recipe = recipe.model_copy(update={"epochs": math.ceil(steps / len(data.epoch(0)))})
+    seen = f"{len(records)} model-labelled crops of {identities} identities"
+    log.info("Adapting the %s model to %s.", kind, seen)
+    model = _for_site(original, identities, cameras, seen)
+    Trainer(model, data, target, teacher=original).run()
+    save_model(out, model)
+    print(f"Use it with: crosscam run ... --{kind}-model {out}")
+
+
+def _model_of_run(store: Store, run: Path, kind: str) -> Model:
+    used = (store.note("models") or {}).get(kind)
+    if not used:
+        raise InputError(f"{run} holds no {kind} crops. Give the folder of a `crosscam run` that saw some.")
+    source = ModelSource.reid(used["name"])
+    if source.is_onnx:
+        raise InputError(
+            f"{run} was made with {source.name}, and an ONNX file cannot be trained. Use another model."
+        )
+    model = load_model(Path(source.location), source.preset)
+    if isinstance(model.network, SSAN):
+        raise InputError(f"{source.name} is a text model, and a run has no captions. Use another model.")
+    return model
+
+
+def _write_crops(
+    store: Store, kind: str, view_of_heading: tuple[int, ...], folder: Path
+) -> tuple[list[Record], list[str]]:
+    """Crops spread over each identity's stay, and the names of the cameras that their records number."""
+    samples = defaultdict(list)
+    for sample in store.conclusions.samples(kind):
+        samples[sample.identity].append((sample.id, sample.camera, sample.heading))
+    cameras = sorted({camera for own in samples.values() for _, camera, _ in own})
+    views = dict(enumerate(view_of_heading))
+    records = []
+    for identity, own in sorted(samples.items(), key=lambda entry: -len(entry[1]))[:MOST_IDENTITIES]:
+        if len(own) < CROPS_IN_A_GROUP:
+            break
+        for index in np.linspace(0, len(own) - 1, min(len(own), MOST_CROPS_OF_AN_IDENTITY), dtype=int):
+            number, camera, heading = own[index]
+            if jpeg := store.observations.jpeg(number):
+                (path := folder / f"{number}.jpg").write_bytes(jpeg)
+                records.append(Record(path, identity, cameras.index(camera), views.get(heading, UNKNOWN)))
+    return records, cameras
+
+
+def _for_site(original: Model, identities: int, cameras: list[str], seen: str) -> Model:
+    """A copy with new classifiers and, for TransReID, an SIE row for each of the site's cameras."""
+    network, card = original
+    settings, weights = network.settings.model_dump() | {"classes": identities}, network.state_dict()
+    facts: dict[str, object] = {
+        "training_data": f"{card.training_data}; then a site's {seen}",
+        "accuracy": {},
+    }
+    if isinstance(network, TransReID):
+        table = weights.get("sie.table", torch.zeros(1, 1, network.settings.width))
+        rows = dict(zip(card.sie_cameras, table, strict=False))
+        weights["sie.table"] = torch.stack([rows.get(camera, table.mean(0)) for camera in cameras])
+        settings["cameras"], facts["sie_cameras"] = len(cameras), tuple(cameras)
+    if "frozen_epochs" in settings:
+        settings["frozen_epochs"] = 0
+    torch.manual_seed(0)
+    copy = build_network(card.architecture, settings, "adapt")
+    kept = {name: tensor for name, tensor in weights.items() if not name.startswith("classifiers.")}
+    copy.load_state_dict(copy.state_dict() | kept)
+    return Model(copy, card.model_copy(update=facts))

@@ -1,0 +1,131 @@
+"""From a recipe and a dataset to a finished model with its card."""
+
+import json
+import logging
+from pathlib import Path
+
+import torch
+from huggingface_hub import hf_hub_download
+
+from crosscam.cards import ModelCard, card_path
+from crosscam.errors import CrosscamError, InputError
+from crosscam.search.words import Vocabulary
+from crosscam_export.datasets import Dataset, read_dataset
+from crosscam_export.models import Model, build_network, load_model, save_model
+from crosscam_export.networks import Network
+from crosscam_export.tensor_files import read_tensors
+from crosscam_export.training.batches import TrainingSet
+from crosscam_export.training.devices import choose_device
+from crosscam_export.training.recipe import Recipe
+from crosscam_export.training.retrieval import evaluate_model, sie_camera_names
+from crosscam_export.training.trainer import Trainer
+
+log = logging.getLogger("crosscam")
+FORMAT_VERSION = 1
+
+
+def train(
+    recipe: Path,
+    data: Path,
+    out: Path,
+    attributes: Path | None = None,
+    teacher: Path | None = None,
+    device: str = "auto",
+) -> None:
+    """Write `out/model.safetensors` and its card. Called again on the same folder, it carries on."""
+    plan, target = Recipe.read(recipe), choose_device(device)
+    if bool(plan.teacher_weight) != bool(teacher):
+        raise InputError(f"{recipe}: teacher_weight and --teacher go together. Give both or neither.")
+    dataset = read_dataset(data, attributes)
+    model, guide = untrained_model(plan, dataset, recipe), load_model(teacher) if teacher else None
+    result, checkpoint = out / "model.safetensors", out / "checkpoint.safetensors"
+    job = {
+        "format_version": FORMAT_VERSION,
+        "recipe": plan.model_dump(mode="json", exclude_defaults=True),
+        "data": model.card.training_data,
+        "teacher": guide and guide.card.content_hash,
+    }
+    is_ours = _check_folder(out, job)
+    if not card_path(result).exists():
+        if plan.backbone and not checkpoint.exists():
+            load_backbone(model.network, plan.backbone)
+        vocabulary = Vocabulary(model.card.vocabulary)
+        training_set = TrainingSet(dataset.train, plan, model.network.settings.input_hw, vocabulary)
+        if not is_ours:
+            out.mkdir(parents=True, exist_ok=True)
+            (out / "training.json").write_text(json.dumps(job, indent=2), encoding="utf-8")
+        Trainer(model, training_set, target, guide, checkpoint).run()
+        save_model(result, model, plan.storage)
+        checkpoint.unlink(missing_ok=True)
+    # Measured on the stored weights, since rounding them to 8 or 16 bits is part of the model.
+    finished = load_model(result)
+    if dataset.query and not finished.card.accuracy:
+        log.info("Measuring it on %s.", dataset.name)
+        finished.network.to(target)
+        accuracy = {
+            f"{dataset.name} {name}": value for name, value in evaluate_model(finished, dataset).items()
+        }
+        finished.card.model_copy(update={"accuracy": accuracy}).write_beside(result)
+        log.info(", ".join(f"{name} {value}" for name, value in accuracy.items()))
+    print(result)
+
+
+def untrained_model(recipe: Recipe, dataset: Dataset, origin: object) -> Model:
+    """The recipe's network, sized for the dataset's identities, cameras, views and words."""
+    if not dataset.train:
+        raise InputError(f"{dataset.name} has no training pictures. Check the folder.")
+    identities = len({record.identity for record in dataset.train})
+    settings: dict[str, object] = {
+        **recipe.settings,
+        "classes": identities,
+        **{str(axis): getattr(dataset, axis) for axis in recipe.sie},
+    }
+    words: tuple[str, ...] = ()
+    if recipe.network == "ssan":
+        words = Vocabulary.from_sentences(text for record in dataset.train for text in record.captions).words
+        if not words:
+            raise InputError(f"{dataset.name} has no captions for SSAN. With Market-1501, add --attributes.")
+        settings["word_rows"] = len(words) + 1
+    torch.manual_seed(recipe.seed)
+    card = ModelCard(
+        architecture=recipe.network,
+        mean=recipe.mean,
+        std=recipe.std,
+        sie_cameras=sie_camera_names(dataset) if "cameras" in recipe.sie else (),
+        sie_views=dataset.views if "views" in recipe.sie else 0,
+        view_of_heading=recipe.view_of_heading if dataset.views else (),
+        vocabulary=words,
+        training_data=f"{dataset.name}: {len(dataset.train)} pictures of {identities} identities",
+        terms=recipe.terms,
+    )
+    return Model(build_network(recipe.network, settings, origin), card)
+
+
+def _check_folder(out: Path, job: object) -> bool:
+    """Whether `out` already holds this same job. Anything else in it is never overwritten."""
+    record = out / "training.json"
+    if record.exists():
+        if json.loads(record.read_bytes()) != job:
+            raise InputError(
+                f"{out} holds training with another recipe, dataset or teacher. Use a new --out."
+            )
+        return True
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} is in use for something else. Use a new or empty folder for --out.")
+    return False
+
+
+def load_backbone(network: Network, name: str) -> None:
+    try:
+        path = Path(name if name.endswith(".safetensors") else hf_hub_download(name, "model.safetensors"))
+    except (OSError, ValueError) as error:
+        raise CrosscamError(
+            f"The backbone {name} could not be downloaded ({type(error).__name__}). Check its name, or give "
+            "the path of its model.safetensors."
+        ) from None
+    try:
+        network.load_backbone(read_tensors(path))
+    except (KeyError, RuntimeError) as error:
+        raise InputError(
+            f"The backbone {name} does not fit the recipe's settings. Change one: {error}"
+        ) from None

@@ -1,0 +1,74 @@
+"""`crosscam train`, `crosscam evaluate` and `crosscam adapt`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from crosscam.exporter import run_exporter
+
+Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where to compute.")]
+Attributes = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Market-1501's market_attribute.mat, from which captions are generated."),
+]
+
+
+class Kind(StrEnum):
+    person = "person"
+    vehicle = "vehicle"
+
+
+def train(
+    recipe: Annotated[Path, Argument(metavar="RECIPE.yaml", help="Such as configs/training/person.yaml.")],
+    data: Annotated[Path, Argument(metavar="DATASET", help="A dataset's folder, as it is distributed.")],
+    out: Annotated[
+        Path, Option(metavar="DIR", help="For the model. Training that stopped there carries on.")
+    ],
+    attributes: Attributes = None,
+    teacher: Annotated[Path | None, Option(metavar="MODEL", help="A larger model to learn from.")] = None,
+    device: Device = "auto",
+) -> None:
+    """Train a re-ID network by a recipe."""
+    run_exporter(
+        "train", recipe=recipe, data=data, out=out, attributes=attributes, teacher=teacher, device=device
+    )
+
+
+def evaluate(
+    subject: Annotated[
+        str, Argument(metavar="MODEL | DIR", help="person, vehicle, text or a model file; or a run's folder.")
+    ],
+    against: Annotated[
+        Path, Argument(metavar="DATASET | TRUTH.csv", help="A dataset's folder for a model; truth for a run.")
+    ],
+    attributes: Attributes = None,
+    unseen_cameras: Annotated[
+        bool, Option("--unseen-cameras", help="Give every camera the mean SIE row, as on a new site.")
+    ] = False,
+    device: Device = "auto",
+) -> None:
+    """Score a model on a dataset (mAP, CMC), or a run against truth (IDF1, HOTA). Prints JSON."""
+    run_exporter(
+        "evaluate",
+        model=subject,
+        data=against,
+        attributes=attributes,
+        unseen_cameras=unseen_cameras,
+        device=device,
+    )
+
+
+def adapt(
+    run: Annotated[Path, Argument(metavar="DIR", help="A finished run's folder.")],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Default: DIR/adapted-KIND.safetensors. Never overwritten.")
+    ] = None,
+    kind: Annotated[Kind, Option(help="Which of the run's models to adapt.")] = Kind.person,
+    steps: Annotated[int, Option(min=1, help="More take longer, and suit a run with many identities.")] = 200,
+    device: Device = "auto",
+) -> None:
+    """Fine-tune a run's re-ID model on the run's own tracklets, with no labels."""
+    out = out or run / f"adapted-{kind}.safetensors"
+    run_exporter("adapt", run=run, out=out, kind=kind, steps=steps, device=device)

@@ -1,0 +1,116 @@
+import pytest
+import torch
+import transformers
+
+from crosscam.cards import ModelCard, card_path
+from crosscam.errors import InputError
+from crosscam_export.models import Model, load_model, save_model
+from crosscam_export.networks import NETWORKS
+from crosscam_export.networks.transreid import SideInformation, jigsaw_groups
+from tests.networks.small import small_network
+
+
+def features(network, images):
+    unknown = torch.full((len(images),), -1)
+    with torch.no_grad():
+        return network.eval()(images, unknown, unknown)
+
+
+@pytest.mark.parametrize("architecture", NETWORKS)
+def test_a_feature_does_not_depend_on_the_rest_of_its_batch(architecture):
+    network, images = small_network(architecture), torch.randn(3, 3, 64, 32)
+    torch.testing.assert_close(
+        features(network, images)[1:2], features(network, images[1:2]), atol=1e-4, rtol=1e-3
+    )
+
+
+def test_a_sentence_does_not_depend_on_its_padding():
+    network, lengths = small_network("ssan").eval(), torch.tensor([3])
+    short, padded = torch.tensor([[4, 2, 7]]), torch.tensor([[4, 2, 7, 0, 0, 0]])
+    torch.testing.assert_close(network.encode_text(short, lengths), network.encode_text(padded, lengths))
+
+
+def test_an_unknown_camera_or_view_gets_the_mean_over_that_axis():
+    sie = SideInformation(cameras=3, views=2, width=4)
+    found = sie(torch.tensor([2, -1, 2, -1]), torch.tensor([1, 1, -1, -1]))[:, 0]
+    table = sie.table
+    torch.testing.assert_close(
+        found, torch.stack([table[2, 1], table[:, 1].mean(0), table[2].mean(0), table.mean((0, 1))])
+    )
+
+
+@pytest.mark.parametrize(
+    ("patches", "shift", "first"), [(210, 5, [4, 109, 5, 110]), (441, 8, [7, 228, 8, 229])]
+)
+def test_jigsaw_order(patches, shift, first):
+    assert jigsaw_groups(patches, shift)[:5].tolist() == [0, *(patch + 1 for patch in first)]
+
+
+@pytest.mark.parametrize("family", ["ViT", "Dinov2"])
+def test_a_hub_backbone_gives_the_features_of_its_own_library(family, tmp_path):
+    from safetensors.torch import load_file
+
+    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 128}
+    config = getattr(transformers, f"{family}Config")(
+        **sizes,
+        image_size=32,
+        patch_size=16,
+        layer_norm_eps=1e-6,
+        layerscale_value=0.5,
+        initializer_range=0.2,
+    )
+    theirs = getattr(transformers, f"{family}Model")(config).eval()
+    theirs.save_pretrained(tmp_path)
+    ours = small_network(
+        "transreid", input_hw=[32, 32], stride=16, mlp_width=128, layer_scale=family == "Dinov2"
+    )
+    ours.load_backbone(load_file(tmp_path / "model.safetensors"))
+    images = torch.randn(2, 3, 32, 32)
+    expected = theirs(images).last_hidden_state[:, 0]
+    torch.testing.assert_close(features(ours, images)[:, :32], expected, atol=1e-4, rtol=1e-4)
+
+
+def test_abdnet_keeps_its_resnet_still_in_the_first_phase():
+    network = small_network("abdnet")
+    assert network.start_epoch(0) == 0
+    assert not network.backbone.bn1.training
+    assert not any(
+        p.requires_grad for p in [*network.backbone.parameters(), *network.attentive_stage.parameters()]
+    )
+    assert network.shallow_attention.gamma.requires_grad
+    assert [network.start_epoch(1), network.start_epoch(2)] == [1, 2]
+    assert all(p.requires_grad for p in network.parameters())
+
+
+@pytest.fixture
+def saved(tmp_path):
+    path = tmp_path / "model.safetensors"
+    save_model(path, Model(small_network("transreid"), ModelCard(architecture="transreid")))
+    return path
+
+
+@pytest.mark.parametrize(("storage", "bytes_each"), [("float32", 4), ("float16", 2), ("int8", 1)])
+def test_a_saved_model_gives_the_same_features(tmp_path, storage, bytes_each):
+    network, path, images = (
+        small_network("scsn", classes=5),
+        tmp_path / "m.safetensors",
+        torch.randn(2, 3, 64, 32),
+    )
+    save_model(path, Model(network, ModelCard(architecture="scsn")), storage)
+    assert (
+        torch.cosine_similarity(features(load_model(path).network, images), features(network, images)).min()
+        > 0.999
+    )
+    assert path.stat().st_size < 1.1 * bytes_each * sum(p.numel() for p in network.parameters())
+
+
+def test_a_damaged_model_is_named(saved):
+    saved.write_bytes(saved.read_bytes()[:-1])
+    with pytest.raises(InputError, match=r"model\.safetensors is damaged"):
+        load_model(saved)
+
+
+def test_a_missing_card_is_named(saved):
+    card_path(saved).unlink()
+    with pytest.raises(InputError, match=r"Copy model\.card\.json"):
+        load_model(saved)

@@ -39,7 +39,7 @@ lint: .venv/.with-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: .venv/.with-dev
+bench: .venv/.with-dev .venv/.with-bench
 	$(BIN)/python benchmarks/tracker.py
 	$(BIN)/python benchmarks/scenes.py
 

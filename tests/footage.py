@@ -53,7 +53,7 @@ def frames(camera, blobs, seconds=4, fps=10, size_wh=SIZE_WH):
 
 def write_clip(
     path,
-    blobs=(Blob(),),  # noqa: B008
+    blobs=(Blob(),),
     seconds=4,
     fps=10,
     size_wh=SIZE_WH,
@@ -81,7 +81,7 @@ def write_clip(
         if prepare:
             prepare(stream)
         context = stream.codec_context
-        for time_s in times_s or np.arange(round(seconds * fps)) / fps:
+        for time_s in times_s or np.arange(round(seconds * fps)) / float(fps):
             image = np.ascontiguousarray((alter or np.asarray)(draw(blobs, time_s, size_wh)))
             picture = av.VideoFrame.from_ndarray(image, "rgb24").reformat(
                 format=pix_fmt,

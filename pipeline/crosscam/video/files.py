@@ -10,6 +10,7 @@ from typing import Self
 
 import av
 import av.logging
+from av.format import Flags
 from av.stream import Disposition
 
 from crosscam.errors import InputError
@@ -32,11 +33,12 @@ _LONGEST_TRUSTED_S = 6 * 3600
 
 # FFmpeg hides most damage and tells only its log, where recorders' harmless quirks are errors too.
 _DAMAGE = re.compile(
-    "error while decoding MB|damaged at|Error at MB|cu_qp_delta|Could not find ref with POC|partial file"
-    "|ended prematurely|EBML number|exceeds containing master|invalid as first byte",
+    "error while decoding MB|missing reference picture|co located POCs unavailable"  # H.264
+    "|could not find ref with POC|invalid undecodable NALU"  # H.265
+    "|partial file|ended prematurely|EBML number|exceeds containing master",  # MP4 and Matroska
     re.IGNORECASE,
 )
-av.logging.set_level(av.logging.ERROR)
+av.logging.set_level(av.logging.WARNING)
 av.logging.set_skip_repeated(False)
 logging.getLogger("libav").addHandler(logging.NullHandler())
 logging.getLogger("libav").propagate = False
@@ -84,7 +86,7 @@ class VideoFile:
         # Cameras are decoded side by side, and the log of a decoder's own threads could not be told apart.
         self._stream.thread_count = 1
         self._format = self._container.format.name
-        bare = bool(self._container.format.flags & av.format.Flags.no_timestamps.value)
+        bare = Flags.no_timestamps in Flags(self._container.format.flags)
         rate = self._stream.codec_context.framerate if bare else self._stream.guessed_rate
         self.rate_is_assumed = bare and not rate
         self.fps = float(rate or _UNSTATED_FPS)
@@ -149,18 +151,19 @@ class VideoFile:
     def _decode(self) -> Iterator[Stamped[av.VideoFrame]]:
         started = False
         for packet in self._packets():
-            # A file cut from a stream starts with frames whose keyframe is elsewhere. That is no damage.
-            started = started or packet is None or packet.is_keyframe
             with av.logging.Capture() as log:
                 try:
-                    pictures = self._stream.codec_context.decode(packet)
+                    pictures, failure = self._stream.codec_context.decode(packet), ""
                 except av.FFmpegError as error:
-                    pictures = []
-                    if started:
-                        self._note_damage(str(error.strerror))
-            if started:
+                    pictures, failure = [], str(error.strerror)
+            # A file cut from a stream starts with frames that refer to ones it lacks. That is no damage.
+            if started or packet is None or packet.is_keyframe:
+                self._note_damage(failure)
                 self._note_logged_damage(log)
             for picture in pictures:
+                started = True
+                if picture.is_corrupt:
+                    self._note_damage("part of a frame is missing")
                 stamp = picture.dts if self._format in _DECODE_ORDER_FORMATS else picture.pts
                 yield self._stamped(stamp, picture.duration, picture)
 
@@ -186,4 +189,5 @@ class VideoFile:
                 self._note_damage(message.strip())
 
     def _note_damage(self, sign: str) -> None:
-        self.damage = self.damage or f"damaged or cut off near {self._time_s:.1f} s ({sign})"
+        if sign and not self.damage:
+            self.damage = f"damaged or cut off near {self._time_s:.1f} s ({sign})"

@@ -29,6 +29,8 @@ _UNIX_TIME = re.compile(r"(?<![0-9a-z])(1[3-9]\d{8})(\d{3})?(?![0-9a-z])", re.IG
 _CHANNEL = re.compile(
     r"(?<![a-z])(?:channel|chan|chn|ch|camera|cam|ipc|recm)[-_ ]?\d{1,4}(?!\d)|^[ad]\d\d(?=_)", re.IGNORECASE
 )
+# What follows the time may name the camera, unless it numbers the part or is a hexadecimal code.
+_WORD = re.compile(r"(?!(?:part|seg|segment)\d|[0-9a-f]{6,}$)[^\W\d]+\d*", re.IGNORECASE)
 _NOT_A_CAMERA = {"", "img", "mov", "pxl", "vid", "video"}
 _SEPARATORS = "-_.,@ "
 
@@ -44,7 +46,7 @@ def start_in_path(path: Path) -> datetime | None:
     if dates and time and (stamp := _STAMP.match(f"{dates[-1][0]} {time[0]}")):
         return _parse(stamp, path)
     stamps = list(_STAMP.finditer(path.as_posix()))
-    # A folder named by date and time, or folders for the date and hour with the minute in the file's name.
+    # 2023-01-31/0001.mp4 is a numbered file, not one minute past midnight.
     if stamps and (stamps[-1]["seconds"] or "/" not in stamps[-1][0]):
         return _parse(stamps[-1], path)
     return None
@@ -102,7 +104,7 @@ def _recorder_and_channel(stem: str) -> tuple[str, str] | None:
         # Exports often number their files in front.
         return re.sub(r"^\d+[-_ ]|/", "", marked[: channel.start()]).strip(_SEPARATORS), channel[0]
     before, dated, after = marked.partition("/")
-    words = [word for word in re.split(f"[{_SEPARATORS}/]", after) if word.isalpha()]
+    words = [word for word in re.split(f"[{_SEPARATORS}/]", after) if _WORD.fullmatch(word)]
     label = "_".join([before.strip(_SEPARATORS), *words]).strip("_")
     return ("", label) if dated and label.lower() not in _NOT_A_CAMERA else None
 

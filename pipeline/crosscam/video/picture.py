@@ -2,12 +2,12 @@
 
 import threading
 from dataclasses import dataclass
-from typing import Self, cast
+from typing import Self
 
 import cv2
 import numpy as np
 from av import VideoFrame
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Colorspace, VideoReformatter
 from numpy.typing import NDArray
 
 # AVColorSpace values that FFmpeg converts. Cameras also write others, reserved ones included.
@@ -46,8 +46,9 @@ class Orientation:
 
 
 def upright_rgb(picture: VideoFrame, orientation: Orientation) -> NDArray[np.uint8]:
-    colour_space = None if picture.colorspace in _CONVERTIBLE_COLOUR_SPACES else "itu601"
-    rgb = _converter.reformat(picture, format="rgb24", src_colorspace=colour_space, threads=1).to_ndarray()
+    colour_space = None if picture.colorspace in _CONVERTIBLE_COLOUR_SPACES else Colorspace.ITU601
+    converted = _converter.reformat(picture, format="rgb24", src_colorspace=colour_space, threads=1)
+    rgb: np.ndarray = converted.to_ndarray()
     if picture.interlaced_frame:
         # The two fields show different moments: keep one, so that moving edges are not combed.
         rgb = cv2.resize(rgb[::2], (picture.width, picture.height))
@@ -57,4 +58,4 @@ def upright_rgb(picture: VideoFrame, orientation: Orientation) -> NDArray[np.uin
         rgb = cv2.flip(rgb, 1)
     if orientation.flip_y:
         rgb = cv2.flip(rgb, 0)
-    return cast(NDArray[np.uint8], np.ascontiguousarray(rgb))
+    return np.ascontiguousarray(rgb)

@@ -22,16 +22,21 @@ MOST_FILES = 200_000
 
 
 def find_recordings(
-    sources: Sequence[str], starts: Mapping[str, datetime] | None = None, timezone: tzinfo | None = None
+    sources: Sequence[str | tuple[str, Path]],
+    starts: Mapping[str, datetime] | None = None,
+    timezone: tzinfo | None = None,
 ) -> list[Recording]:
     """One recording for each camera in `sources`, each `[NAME=]FILE` or `[NAME=]FOLDER`, sorted by camera.
 
+    A `(name, path)` pair is like `NAME=PATH`, for a name of any characters.
     `starts` overrides when a camera's first file begins. Times with no offset are read in `timezone`,
     by default this machine's.
     """
     cameras: dict[str, list[Segment]] = {}
-    for name, path in [_parse(source) for source in sources]:
-        for raw_name, files in _cameras_in(path, name):
+    for name, path in [_parse(source) if isinstance(source, str) else source for source in sources]:
+        # Shells do not expand ~ after NAME=. Links stay unresolved: their names may be what tells the time.
+        absolute = Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
+        for raw_name, files in _cameras_in(absolute, name):
             # macOS stores accents apart from their letters; people type them joined.
             camera = unicodedata.normalize("NFC", printable(raw_name))
             if camera in cameras:
@@ -60,8 +65,7 @@ def _parse(source: str) -> tuple[str | None, Path]:
         raise InputError(f"'{source}' has no name before '='. Write NAME=SOURCE.")
     if not location:
         raise InputError(f"'{source}' names no file or folder. Write SOURCE or NAME=SOURCE.")
-    # Shells do not expand ~ after NAME=. Links stay unresolved, since their names may be what tells the time.
-    return name.strip() or None, Path(os.path.abspath(os.path.expanduser(location)))  # noqa: PTH100, PTH111
+    return name.strip() or None, Path(location)
 
 
 def _cameras_in(path: Path, name: str | None) -> list[tuple[str, list[Segment]]]:

@@ -1,0 +1,16 @@
+import numpy as np
+from tests.footage import Blob, find_blob
+
+from crosscam.video.reader import Reader
+from crosscam.video.sources import find_recordings
+
+
+def read(*sources, **options):
+    """Every frame of the sources, and the errors met."""
+    with Reader(find_recordings([str(source) for source in sources]), **options) as reader:
+        return [frame for batch in reader for frame in batch.frames], reader.errors
+
+
+def assert_blob_in_place(frames):
+    for frame in frames:
+        np.testing.assert_allclose(find_blob(frame.rgb()), Blob().xyxy(frame.time_s + 1e-3), atol=2)

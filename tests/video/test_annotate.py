@@ -1,0 +1,60 @@
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+from tests.footage import BACKGROUND, write_clip
+from tests.video.reading import read
+
+from crosscam.video.annotate import Box, write_annotated
+from crosscam.video.palette import identity_rgb
+from crosscam.video.sources import find_recordings
+
+XYXY = (200, 60, 280, 200)
+
+
+def annotate(clip, boxes=(), **options):
+    path = clip.with_name("out: 100%d.mp4")
+    write_annotated(find_recordings([str(clip)])[0], boxes, path, **options)
+    return path
+
+
+def test_it_is_h264_for_browsers_with_the_true_timing(tmp_path):
+    times_s = [0, 0.04, 0.08, 0.5, 1, 7, 7.2]
+    path = annotate(write_clip(tmp_path / "odd.mkv", size_wh=(321, 241), times_s=times_s, codec="ffv1"))
+    with av.open(f"file:{path}") as video:
+        codec = video.streams.video[0].codec_context
+        assert (codec.name, codec.pix_fmt, codec.width, codec.height) == ("h264", "yuv420p", 322, 242)
+        assert [picture.time for picture in video.decode()] == pytest.approx(times_s)
+    assert path.read_bytes().index(b"moov") < path.read_bytes().index(b"mdat")
+
+
+@pytest.mark.parametrize("pixel_aspect", [1, 2])
+def test_boxes_are_in_their_frames_and_their_identity_s_colour(tmp_path, pixel_aspect):
+    def shape(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(pixel_aspect)
+
+    clip = write_clip(tmp_path / "clip.mp4", [], prepare=shape)
+    frames, _ = read(annotate(clip, [Box(1, 7, "person", XYXY), Box(3, 8, "car", XYXY)], last_frame=4))
+    assert frames[0].size_wh == (320 * pixel_aspect, 240)
+    expected = [BACKGROUND, identity_rgb(7), BACKGROUND, identity_rgb(8), BACKGROUND]
+    np.testing.assert_allclose([frame.rgb()[59, 203 * pixel_aspect] for frame in frames], expected, atol=45)
+
+
+def test_an_interrupted_write_keeps_the_earlier_video(tmp_path):
+    def interrupted():
+        yield Box(20, 1, "person", XYXY)
+        raise KeyboardInterrupt
+
+    clip = write_clip(tmp_path / "clip.mp4")
+    path = annotate(clip)
+    earlier = path.read_bytes()
+    with pytest.raises(KeyboardInterrupt):
+        annotate(clip, interrupted())
+    assert path.read_bytes() == earlier
+    assert set(tmp_path.iterdir()) == {clip, path}
+
+
+def test_neighbouring_identities_differ_in_colour():
+    colours = np.array([identity_rgb(identity) for identity in range(1000)])
+    assert np.linalg.norm(np.diff(colours, axis=0), axis=1).min() > 100

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -12,14 +13,20 @@ from crosscam_export.datasets.records import UNKNOWN, Dataset, Record
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp"}
 MARKET_JUNK = -1
+MARKET_CAMERAS = 6
 VERI_VIEWS = 8
+VERI_VIEW_OF_HEADING = (5, 6, 0, 3, 2, 4, 1, 7)
+"""VeRi's views are front, rear, left, left front, left rear, right, right front and right rear."""
 
 
 def read_market(folder: Path) -> Dataset | None:
     if not (folder / "bounding_box_test").is_dir() and not (folder / "bounding_box_train").is_dir():
         return None
     splits = (_numbered(folder / name, {}) for name in ("bounding_box_train", "query", "bounding_box_test"))
-    return _dataset("Market-1501", *([r for r in split if r.identity != MARKET_JUNK] for split in splits))
+    train, query, gallery = ([r for r in split if r.identity != MARKET_JUNK] for split in splits)
+    dataset = _dataset("Market-1501", train, query, gallery)
+    # Other sets borrow this layout, and their cameras must not be taken for Market's.
+    return dataset if dataset.cameras == MARKET_CAMERAS else replace(dataset, name=folder.resolve().name)
 
 
 def read_veri(folder: Path) -> Dataset | None:

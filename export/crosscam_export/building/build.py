@@ -13,6 +13,7 @@ from crosscam.backends.onnxruntime import load_graph
 from crosscam.cards import content_hash
 from crosscam.engines import Built, Form, ModelSource, find_built
 from crosscam.engines.cache import MADE_FROM, built_path, made_with, record_path
+from crosscam.engines.sources import is_onnx
 from crosscam.engines.toolchain import gpu_name
 from crosscam.errors import CrosscamError
 from crosscam_export.building.graph import Graph, probe_inputs
@@ -31,7 +32,7 @@ def build(source: ModelSource, forms: list[Form]) -> None:
 
 def open_graph(source: ModelSource) -> Graph:
     # Each of these takes seconds to import.
-    if source.is_onnx:
+    if is_onnx(source.location):
         from crosscam_export.building.onnx_file import OnnxFile
 
         return OnnxFile(source)

@@ -67,7 +67,7 @@ class OnnxFile:
         )
 
     def _standardise_inputs(self) -> tuple[tuple[str, ...], int, tuple[int, int] | None]:
-        """Make the first input float32 NCHW `images`. Gives the inputs, and the batch and size where fixed."""
+        """Make the first input float32 NCHW `images`. Gives the inputs, and any fixed batch and size."""
         graph = self._model.graph
         weights = {tensor.name for tensor in graph.initializer}
         # Old exporters list the weights among the inputs.

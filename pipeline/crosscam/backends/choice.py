@@ -1,9 +1,11 @@
 """Opening the backend that was asked for, or the best that this machine has."""
 
 import logging
+from collections.abc import Iterable
 from contextlib import suppress
 
 from crosscam.backends.interface import Backend
+from crosscam.engines.sources import is_onnx
 from crosscam.engines.toolchain import gpu_name
 from crosscam.errors import CrosscamError, InputError
 
@@ -47,17 +49,17 @@ def _require_cuda() -> None:
 
     if not torch.cuda.is_available():
         raise CrosscamError(
-            f"torch {torch.__version__} cannot use the {gpu_name()}. Install a CUDA build that suits the driver."
+            f"torch {torch.__version__} cannot use the {gpu_name()}. Install a build that suits the driver."
         )
 
 
 BACKENDS = {"tensorrt": _tensorrt, "torch": _torch, "openvino": _openvino, "onnxruntime": _onnxruntime}
 
 
-def open_backend(name: str = "auto") -> Backend:
-    """A backend by name. One that cannot run here is an error; `auto` takes the fastest that can."""
+def open_backend(name: str = "auto", models: Iterable[object] = ()) -> Backend:
+    """A backend by name; one that cannot run here is an error. `auto` is the fastest that runs `models`."""
     if name == "auto":
-        backend = _fastest()
+        backend = fastest_backend(models)
         log.info("Backend: %s.", backend.description)
         return backend
     if name not in BACKENDS:
@@ -68,8 +70,8 @@ def open_backend(name: str = "auto") -> Backend:
         raise CrosscamError(f"The {name} backend cannot run. {error} Or use `--backend auto`.") from None
 
 
-def _fastest() -> Backend:
-    for opener in (_tensorrt, _torch):
+def fastest_backend(models: Iterable[object] = ()) -> Backend:
+    for opener in [_tensorrt] if any(map(is_onnx, models)) else [_tensorrt, _torch]:
         with suppress(CrosscamError):
             return opener()
     if gpu_name() and (backend := _onnxruntime()).form == "fp16":  # It takes that form on a GPU alone.

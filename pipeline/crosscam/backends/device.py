@@ -57,7 +57,7 @@ class DeviceArrays:
         return Selection(rows[:, 0].astype(np.intp), rows[:, 1:5], rows[:, 5], rows[:, 6].astype(np.intp))
 
     def _resized(self, crops: Sequence[Tensor], hw: tuple[int, int]) -> Tensor:
-        """Crops of different sizes at once: each sits on a common canvas and has resizing matrices of its own."""
+        """Crops of any sizes at once: each sits on a common canvas, with resizing matrices of its own."""
         sizes = np.array([crop.shape[:2] for crop in crops], np.float32)
         count, height, width = len(crops), *sizes.max(axis=0).astype(int).tolist()
         canvas = crops[0].new_zeros(count, height, width, 3)

@@ -6,8 +6,11 @@ import sys
 
 import typer
 
+from crosscam.cli.doctor import doctor
+from crosscam.cli.engines import engines
 from crosscam.cli.link import link
 from crosscam.cli.run import run
+from crosscam.cli.search import search
 from crosscam.cli.training import adapt, evaluate, train
 from crosscam.errors import CrosscamError
 
@@ -30,6 +33,9 @@ def _crosscam() -> None:
 
 app.command()(run)
 app.command()(link)
+app.command()(search)
+app.command()(doctor)
+app.command()(engines)
 app.command()(train)
 app.command()(evaluate)
 app.command()(adapt)

@@ -45,7 +45,7 @@ def choose_detector(name: str | Path | None, form: Form) -> tuple[ModelSource, s
         except DownloadError:
             pass
     note = (
-        f"{DEFAULT_DETECTOR} could not be downloaded, so the detector is {FALLBACK_DETECTOR}, which is slower; "
+        f"{DEFAULT_DETECTOR} could not be downloaded, so the detector is {FALLBACK_DETECTOR}; "
         f"`--detector {DEFAULT_DETECTOR}` tries again."
     )
     log.warning(note)

@@ -64,7 +64,7 @@ class Embedder:
 
 
 def load_embedder(model: str | Path, backend: Backend) -> Embedder:
-    """`person`, `vehicle` or `text` for a shipped model; else a checkpoint, `CHECKPOINT:PRESET` or ONNX file."""
+    """A shipped model (`person`, `vehicle`, `text`), a checkpoint, `CHECKPOINT:PRESET`, or an ONNX file."""
     return Embedder(ModelSource.reid(model), backend)
 
 

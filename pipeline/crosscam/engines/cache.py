@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-import platformdirs
 from pydantic import BaseModel, ValidationError
 
 from crosscam.cards import ModelCard, content_hash
@@ -68,6 +67,8 @@ def engines_folder() -> Path:
     checkout = Path(__file__).parents[3]
     if (checkout / "export" / "crosscam_export").is_dir():
         return checkout / "engines"
+    import platformdirs
+
     return platformdirs.user_cache_path("crosscam") / "engines"
 
 

@@ -72,13 +72,13 @@ class ModelSource:
         return Path(self.location).is_absolute()
 
     @property
-    def is_onnx(self) -> bool:
-        return self.location.lower().endswith(".onnx")
-
-    @property
     def key(self) -> str:
         """Names the folder of everything that is built from this source."""
         return f"{Path(self.location).stem}-{self.role}-{_digest(self.content_hash, _GRAPH_VERSION)[:12]}"
+
+
+def is_onnx(model: object) -> bool:
+    return str(model).lower().endswith(".onnx")
 
 
 def _digest(*parts: object) -> str:

@@ -24,15 +24,18 @@ def gpu_name() -> str | None:
     return name.value.decode()
 
 
-def import_tensorrt() -> ModuleType:
+def tensorrt_package() -> str | None:
     """`tensorrt` or else `tensorrt_rtx`: what is used of them here is the same in both."""
-    for name in ("tensorrt", "tensorrt_rtx"):
-        if importlib.util.find_spec(name):
-            try:
-                return importlib.import_module(name)
-            except ImportError as error:
-                raise CrosscamError(f"{name} does not load ({error}). Reinstall it.") from None
-    raise CrosscamError("TensorRT is not installed. Run `pip install 'crosscam[tensorrt]'`.")
+    return next(filter(importlib.util.find_spec, ("tensorrt", "tensorrt_rtx")), None)
+
+
+def import_tensorrt() -> ModuleType:
+    if (name := tensorrt_package()) is None:
+        raise CrosscamError("TensorRT is not installed. Run `pip install 'crosscam[tensorrt]'`.")
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise CrosscamError(f"{name} does not load ({error}). Reinstall it.") from None
 
 
 @functools.cache

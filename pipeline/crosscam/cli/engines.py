@@ -1,0 +1,60 @@
+"""`crosscam engines`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from crosscam.cli.run import Config
+
+Model = Annotated[str | None, Option(metavar="MODEL", help="As for `crosscam run`.")]
+
+
+def engines(
+    config: Config = None,
+    detector: Model = None,
+    person_model: Model = None,
+    vehicle_model: Model = None,
+) -> None:
+    """Export, convert, compile and verify the models.
+
+    A run builds what its backend needs by itself. This builds every form ahead of time.
+    """
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    from crosscam.config import SiteConfig
+    from crosscam.detection.loading import choose_detector
+    from crosscam.engines import Form, ModelSource, engines_folder, ensure_built, find_built
+    from crosscam.engines.sources import is_onnx
+    from crosscam.engines.toolchain import gpu_name, tensorrt_package
+
+    models = (SiteConfig.load(config) if config else SiteConfig()).models
+    sources = {
+        "person": ModelSource.reid(person_model or models.person),
+        "vehicle": ModelSource.reid(vehicle_model or models.vehicle),
+        "text, pictures": ModelSource.reid("text"),
+        "text, sentences": ModelSource.reid("text", "sentences"),
+        "detector": choose_detector(detector or models.detector, "onnx")[0],
+    }
+    table = Table("Model", Column("File", no_wrap=True), Column("MB", justify="right"), "Verified")
+    for use, source in sources.items():
+        forms: list[Form] = ["onnx"]
+        if source.role != "sentences":
+            forms.append("fp16")
+            if tensorrt_package():
+                forms.append("engine")
+            elif gpu_name() and not is_onnx(source.location):
+                forms.append("program")
+        was_built = all(find_built(source, form) for form in forms)
+        title = f"{use}: {source.name}{' (unchanged)' if was_built else ''}"
+        for built in ensure_built(source, forms):
+            table.add_row(
+                Text(title), built.path.name, f"{built.path.stat().st_size / 1e6:.1f}", built.checked
+            )
+            title = ""
+        table.add_section()
+    Console().print(table)
+    print(f"They are in {engines_folder()}")
+    if not tensorrt_package():
+        print("No TensorRT engine was compiled. For those, run `pip install 'crosscam[tensorrt]'`.")

@@ -11,9 +11,10 @@ if TYPE_CHECKING:
     from crosscam.jobs.concluding import Result
     from crosscam.jobs.linking import link
     from crosscam.jobs.recorded import run
+    from crosscam.search.searcher import Searcher
     from crosscam.store import Store
 
-__all__ = ["CrosscamError", "InputError", "Result", "SiteConfig", "Store", "link", "run"]
+__all__ = ["CrosscamError", "InputError", "Result", "Searcher", "SiteConfig", "Store", "link", "run"]
 
 # These libraries read their switches on import, so they are set before anything else can load them.
 os.environ.setdefault("YOLO_OFFLINE", "true")
@@ -24,6 +25,7 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 _LAZY_MODULES = {
     "Result": "jobs.concluding",
+    "Searcher": "search.searcher",
     "SiteConfig": "config",
     "Store": "store",
     "link": "jobs.linking",

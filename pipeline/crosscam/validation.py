@@ -64,7 +64,7 @@ class _Loader(yaml.SafeLoader):
 class _TextLoader(_Loader):
     """Leaves values as they were typed. YAML would read `01` as 1, `no` as false and `12:30` as 750."""
 
-    def resolve(self, kind: type[yaml.Node], value: Any, implicit: Any) -> str:
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
         tag = super().resolve(kind, value, implicit)
         is_guess = kind is yaml.ScalarNode and not tag.endswith((":null", ":merge"))
         return self.DEFAULT_SCALAR_TAG if is_guess else tag

@@ -91,15 +91,15 @@ def test_an_outage_never_reads_as_no_traffic(tmp_path):
         Coverage("yard", 100, 399, 70, 100),
     ]
     with Store.writing(tmp_path) as store:
-        store.observations.add_fault(Fault("dock", "dock.mp4", "dock.mp4 is damaged"))
+        store.observations.add_fault(Fault("dock", "dock.mp4", "damaged"))
     page = write_outputs(tmp_path, *journey(), coverage=coverage, cameras=["dock", "gate", "yard"])
     table = page.partition("Origins and destinations")[2].partition("</section>")[0]
-    assert re.search(r"(?s)gate.*watched throughout.*yard.*watched 40%.*dock, yard are missing", table)
+    assert re.search(r"(?s)gate.*watched 100%.*yard.*watched 40%.*dock, yard are missing", table)
     assert "No footage for 1 min 0 s" in page
-    assert "never watched" in page and "dock.mp4 is damaged" in page
+    assert "never watched" in page and "dock.mp4: damaged" in page
     cameras = json.loads((tmp_path / "run.json").read_text())["cameras"]
     assert (cameras["yard"]["frames"], cameras["yard"]["coverage"]) == (400, [[0, 10], [70, 100]])
-    assert cameras["dock"]["errors"] == [{"source": "dock.mp4", "message": "dock.mp4 is damaged"}]
+    assert cameras["dock"]["errors"] == [{"source": "dock.mp4", "message": "damaged"}]
 
 
 def test_names_stay_text(tmp_path):

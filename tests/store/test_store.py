@@ -1,15 +1,17 @@
+import gzip
 import random
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import numpy as np
 import pytest
-from tests.store.sites import update, whole, write_site
+from tests.store.sites import read_csv, update, whole, write_site
 
-from crosscam import CrosscamError, InputError, Store
+from crosscam import CrosscamError, InputError, Store, link
 from crosscam.matching import Link, Matching, Piece, Tracklet
 
 
@@ -128,3 +130,20 @@ def test_a_folder_may_have_any_name(tmp_path):
     write_site(tmp_path / "é 100% #1?", [update()])
     with Store.reading(tmp_path / "é 100% #1?") as store:
         assert store.observations.last_track_numbers() == {"gate": 1}
+
+
+def test_a_store_of_the_first_format_still_opens_and_can_be_matched_again(tmp_path):
+    """The file was written by the first release, and must never be made again."""
+    (tmp_path / "site.db").write_bytes(
+        gzip.decompress(Path(__file__).with_name("format-1.db.gz").read_bytes())
+    )
+    with Store.reading(tmp_path) as store:
+        assert [(each.camera, each.start_s) for each in store.conclusions.sightings(1)] == [
+            ("gate", 0),
+            ("yard", 15),
+        ]
+        assert [each.embedding.tolist() for each in store.conclusions.samples()] == [[1, 0]] * 2
+        assert store.conclusions.thumbnail(0).startswith(b"\xff\xd8")
+    link(tmp_path)
+    last = read_csv(tmp_path / "tracks.csv")[-1]
+    assert [last[name] for name in ("camera", "frame", "time_s", "x2")] == ["yard", "59", "15.900", "79.0"]

@@ -22,6 +22,6 @@ def link(
     learned_from: LearnedFrom = None,
 ) -> None:
     """Match tracklets that were made elsewhere, or match a run again."""
-    from crosscam.cli.terminal import finish
+    from crosscam.cli.terminal import print_identities
 
-    finish(crosscam.link(source, out=out, config=config, online=online, learned_from=learned_from))
+    print_identities(crosscam.link(source, out=out, config=config, online=online, learned_from=learned_from))

@@ -20,7 +20,7 @@ def run(
     sources: Annotated[
         list[str] | None,
         Argument(
-            metavar="[NAME=]SOURCE...",
+            metavar="[NAME=]SOURCE",
             help="A video is one camera; NAME=FOLDER is one camera in segments; a bare folder holds cameras.",
         ),
     ] = None,
@@ -54,9 +54,8 @@ def run(
 
     Repeating a command resumes it.
     """
-    from crosscam.cli.terminal import TerminalMonitor, finish
+    from crosscam.cli.terminal import TerminalMonitor, finish_run
     from crosscam.jobs.recorded import carry_out, plan_run
-    from crosscam.video.listing import describe
 
     plan = plan_run(
         sources or (),
@@ -72,7 +71,6 @@ def run(
         learned_from=learned_from,
     )
     if dry_run:
-        print(describe(plan.recordings, plan.site.zone))
-        print(f"Would write to {plan.folder}")
+        print(plan.describe())
     else:
-        finish(carry_out(plan, TerminalMonitor()))
+        finish_run(carry_out(plan, TerminalMonitor()))

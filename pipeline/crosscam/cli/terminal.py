@@ -65,12 +65,12 @@ class TerminalMonitor(Monitor):
         print(f"Matching and writing the outputs{stopping}", file=sys.stderr)
 
 
-def finish(result: Result) -> None:
-    """Print the summary, and exit with 1 if the job was stopped or a file failed."""
+def finish_run(result: Result) -> None:
+    """Print the summary, and exit with 1 if the run was stopped or a file failed."""
     for fault in result.faults:
-        print(f"Error: {fault.message}", file=sys.stderr)
+        print(f"Error: {fault.source}: {fault.message}", file=sys.stderr)
     if result.interrupted:
-        print("Stopped before the end. Repeat the `run` command to carry on.")
+        print("Stopped before the end. Repeat the command to carry on.")
     elif not result.changed:
         print("Nothing to do: this run is finished.")
     if result.frames and result.seconds:
@@ -78,11 +78,15 @@ def finish(result: Result) -> None:
             f"{counted(result.frames, 'frame')} from {counted(result.cameras, 'camera')} in "
             f"{duration(result.seconds)}, {result.frames / result.seconds:,.0f} a second"
         )
+    print_identities(result)
+    if result.interrupted or result.faults:
+        raise typer.Exit(1)
+
+
+def print_identities(result: Result) -> None:
     labels = ", ".join(f"{count:,} {label}" for label, count in result.identities.items())
     identities = counted(sum(result.identities.values()), "identity", "identities")
     print(
         f"{identities} ({labels}), {result.in_several_cameras:,} in several cameras" if labels else identities
     )
     print(f"Report: {result.report}")
-    if result.interrupted or result.faults:
-        raise typer.Exit(1)

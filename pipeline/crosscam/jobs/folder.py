@@ -44,12 +44,13 @@ def has_store(folder: Path) -> bool:
 
 
 def claim(store: Store, job: Job) -> None:
-    """Give a new store to the job, or refuse a store that another job has."""
-    earlier = store.note("job")
-    if earlier is None:
-        store.set_notes(job=job)
-        return
-    for topic, parts in json.loads(json.dumps(job)).items():
+    refuse_other_job(store, job)
+    store.set_notes(job=job)
+
+
+def refuse_other_job(store: Store, job: Job) -> None:
+    earlier = store.note("job") or job
+    for topic, parts in job.items():
         before = earlier.get(topic, {})
         if changed := sorted(name for name in {*before, *parts} if before.get(name) != parts.get(name)):
             raise InputError(

@@ -15,10 +15,11 @@ from crosscam.jobs.concluding import (
     refuse_own_lessons,
     site_config,
 )
-from crosscam.jobs.folder import check_folder, claim, default_folder, has_store
+from crosscam.jobs.folder import Job, check_folder, claim, default_folder, has_store
 from crosscam.jobs.tracklet_file import read_tracklets
 from crosscam.outputs import files
 from crosscam.store import FILE_NAME, Store
+from crosscam.video.names import printable
 
 # Nobody's recording is 30 years long, so later times are Unix times.
 _EARLIEST_DATE_S = 1e9
@@ -73,7 +74,7 @@ def _match_again(folder: Path, site: SiteConfig, notes: dict[str, object]) -> Re
 
 def _link_file(path: Path, out: Path | None, site: SiteConfig, notes: dict[str, object]) -> Result:
     started = time.monotonic()
-    job = {"sources": {"tracklets": content_hash(path)}, "classes": site.classes}
+    job: Job = {"sources": {"tracklets": content_hash(path)}, "classes": site.classes}
     folder = out or default_folder(job)
     check_folder(folder)
     refuse_own_lessons(notes, folder)
@@ -86,7 +87,7 @@ def _link_file(path: Path, out: Path | None, site: SiteConfig, notes: dict[str, 
         with store.transaction():
             claim(store, job)
             if store.note("status") is None:
-                source = str(path.absolute())
+                source = printable(path.absolute())
                 for tracklet, given_name in tracklets:
                     store.observations.add_tracklet(tracklet, source, given_name)
                 dated = min((tracklet.start_s for tracklet, _ in tracklets), default=0) > _EARLIEST_DATE_S

@@ -10,7 +10,7 @@ from crosscam.store import Coverage, Fault, Store
 from crosscam.updates import TrackUpdate
 from crosscam.video.frame import Frame
 from crosscam.video.reader import Position, Reader
-from crosscam.video.sources import Recording
+from crosscam.video.recording import Recording
 
 _COMMIT_PERIOD_S = 0.5
 _TALLIED = ("detected_frames", "samples", "rejected_embeddings")
@@ -70,6 +70,7 @@ def observe(
     resume = {camera: Position(done.last_frame, done.end_s) for camera, done in recorder.latest.items()}
     frames, finished = sum(stretch.frames for stretch in store.observations.coverage()), True
     with Reader(recordings, duration_s=duration_s, resume=resume) as reader:
+        total = frames + reader.total_frames
 
         def commit() -> None:
             recorder.commit([Fault(error.camera, error.source, error.message) for error in reader.errors])
@@ -84,7 +85,7 @@ def observe(
             for camera in batch.ended:
                 recorder.updates += group.end(camera)
             frames += len(batch.frames)
-            monitor.reading(frames, reader.total_frames)
+            monitor.reading(frames, total)
             if time.monotonic() - recorder.committed_at > _COMMIT_PERIOD_S:
                 commit()
         for recording in recordings:

@@ -19,13 +19,16 @@ from crosscam.jobs.concluding import (
     refuse_own_lessons,
     site_config,
 )
-from crosscam.jobs.folder import Job, check_folder, claim, default_folder, has_store
+from crosscam.jobs.folder import Job, check_folder, claim, default_folder, has_store, refuse_other_job
 from crosscam.jobs.models import LoadedModels, model_marks
 from crosscam.jobs.monitor import Monitor
 from crosscam.jobs.observing import observe
+from crosscam.outputs.summary import write_summary
 from crosscam.outputs.videos import write_videos
 from crosscam.store import Store
-from crosscam.video.sources import Recording, find_recordings
+from crosscam.video.listing import describe
+from crosscam.video.recording import Recording
+from crosscam.video.sources import find_recordings
 
 _MARKED_BYTES = 1 << 16
 
@@ -41,6 +44,15 @@ class Plan:
     matching: dict[str, Any]
     duration_s: float | None
     video: bool
+
+    def describe(self) -> str:
+        """The cameras with their times and gaps, and the folder. One that another job has is refused."""
+        action = "write to"
+        if has_store(self.folder):
+            action = "resume"
+            with Store.reading(self.folder) as store:
+                refuse_other_job(store, self.job)
+        return f"{describe(self.recordings, self.site.zone)}\nWould {action} {self.folder}"
 
 
 def plan_run(
@@ -111,7 +123,11 @@ def carry_out(plan: Plan, monitor: Monitor) -> Result:
         elif changed := not is_up_to_date(store, plan.matching):
             conclude(store, plan.matching)
         if plan.video and store.note("status") == "finished":
-            changed |= write_videos(store, plan.recordings)
+            clock_zero = time.monotonic() - store.note("seconds")
+            if write_videos(store, plan.recordings):
+                store.set_notes(seconds=time.monotonic() - clock_zero)
+                write_summary(store)
+                changed = True
         return Result.of(store, changed)
 
 
@@ -125,6 +141,7 @@ def _read_footage(plan: Plan, store: Store, models: LoadedModels, monitor: Monit
             classes=plan.site.classes,
             every_frame=plan.site.every_frame,
             duration_s=plan.duration_s,
+            online=False,
             status="interrupted",
             outputs_written=False,
             **plan.matching,
@@ -143,8 +160,9 @@ def _is_read(store: Store, duration_s: float | None) -> bool:
 
 
 def _find_recordings(sources: Sequence[StrPath], site: SiteConfig) -> list[Recording]:
-    named = [f"{name}={camera.source}" for name, camera in site.cameras.items() if camera.source]
-    if not (everything := [*map(str, sources), *site.sources, *named]):
+    named = [(name, Path(camera.source)) for name, camera in site.cameras.items() if camera.source]
+    everything: list[str | tuple[str, Path]] = [*map(str, sources), *site.sources, *named]
+    if not everything:
         raise InputError(
             "No source was given. Name a video or a folder, or a --config whose cameras have a source."
         )

@@ -23,7 +23,7 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,17}")
 _NO_PATH = np.empty(0, PATH_DTYPE)
 
-Name = Annotated[str, Field(min_length=1, max_length=200)]
+Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
 
 
 class _Record(BaseModel):
@@ -69,7 +69,7 @@ def read_tracklets(path: Path, classes: Mapping[str, str]) -> Iterator[tuple[Tra
         kind = record.label if use == "track" else use
         if (first := line_of_track.setdefault((record.camera, record.track), line)) != line:
             raise InputError(
-                f"{path}, line {line}: track {record.track} of camera {record.camera} is also on line {first}. "
+                f"{path}, line {line}: track {record.track} of {record.camera} is also on line {first}. "
                 "Give each tracklet its own track."
             )
         first, width = first_of_kind.setdefault(kind, (line, len(record.embedding)))

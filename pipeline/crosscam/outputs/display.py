@@ -3,6 +3,8 @@
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+_LAST_DATE_S = 2e11  # A mistyped clock offset can push a time past the last year that Python shows.
+
 
 def duration(seconds: float) -> str:
     if round(seconds, 1) < 10:
@@ -14,7 +16,7 @@ def duration(seconds: float) -> str:
 
 def moment(time_s: float, dated: bool, timezone: str | None) -> str:
     """A date and time in the site's zone or, where recordings have no date, the time since their start."""
-    if dated:
+    if dated and 0 < time_s < _LAST_DATE_S:
         return f"{datetime.fromtimestamp(time_s, ZoneInfo(timezone) if timezone else None):%Y-%m-%d %H:%M:%S}"
     minutes, seconds = divmod(abs(int(time_s)), 60)
     hours, minutes = divmod(minutes, 60)

@@ -37,7 +37,7 @@ class CameraSummary:
     identities: int
     watched: list[Span]
     outages: list[Span] | None
-    """The rest of the site's period. None where it is not known, as for tracklets made elsewhere."""
+    """The rest of the site's period, longest first. None for tracklets made elsewhere: it is not known."""
     faults: list[Fault]
 
     @property
@@ -108,6 +108,7 @@ def _watched(store: Store) -> dict[str, list[Span]]:
 def _outside(watched: list[Span], period: Span) -> list[Span]:
     edges = [period[0], *(edge for span in watched for edge in span), period[1]]
     gaps = zip(edges[::2], edges[1::2], strict=True)
-    return [
+    outages = [
         (start_s, end_s) for start_s, end_s in gaps if end_s - start_s > _SHORTEST_OUTAGE_S or not watched
     ]
+    return sorted(outages, key=lambda span: span[0] - span[1])

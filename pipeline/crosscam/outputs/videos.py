@@ -8,7 +8,7 @@ from crosscam.outputs import files
 from crosscam.outputs.boxes import boxes_in_order
 from crosscam.store import Store
 from crosscam.video.annotate import Box, write_annotated
-from crosscam.video.sources import Recording
+from crosscam.video.recording import Recording
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +25,7 @@ def write_videos(store: Store, recordings: Sequence[Recording]) -> bool:
         log.info("Drawing %s", path)
         path.parent.mkdir(exist_ok=True)
         boxes = (Box(box.frame, box.identity, box.label, box.xyxy) for box in boxes_in_order(store, camera))
-        with files.replacing(path) as scratch:
-            write_annotated(recording, boxes, scratch, last_frame=last_frames[camera])
+        write_annotated(recording, boxes, path, last_frames[camera])
         drawn[camera], changed = matching_id, True
         store.set_notes(videos=drawn)
     return changed

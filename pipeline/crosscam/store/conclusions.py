@@ -120,9 +120,9 @@ class Conclusions:
         db.executemany("INSERT INTO camera_links VALUES (?, ?, ?, ?, ?)", map(astuple, matching.camera_links))
         db.execute("""
             INSERT INTO identities
-            SELECT identity, kind, longest_label, min(start_s), max(end_s), count(DISTINCT camera), count()
+            SELECT identity, kind, longest, min(start_s), max(end_s), count(DISTINCT camera), count()
             FROM (SELECT identity, kind, camera, start_s, end_s,
-                         first_value(label) OVER (PARTITION BY identity ORDER BY start_s - end_s) longest_label
+                         first_value(label) OVER (PARTITION BY identity ORDER BY start_s - end_s) longest
                   FROM sightings)
             GROUP BY identity
         """)

@@ -115,8 +115,9 @@ def _is_blank(db: sqlite3.Connection, path: Path) -> bool:
 
 def _create(db: sqlite3.Connection) -> None:
     schema = files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
-    # Only a new file can be set up to give the space of deleted rows back.
+    # Both can be set only in a new file. A default page would hold one embedding and be half empty.
     db.executescript(f"""
+        PRAGMA page_size = 16384;
         PRAGMA auto_vacuum = INCREMENTAL;
         BEGIN;
         PRAGMA application_id = {_APPLICATION_ID};

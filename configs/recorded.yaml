@@ -24,6 +24,7 @@ models:
 
 backend: auto                       # or tensorrt, torch, openvino, onnxruntime
 every_frame: false
+# detector_size: 1280               # for small, distant people; four times the work of the usual 640
 
 classes:                            # persons and road vehicles are mapped already
   # bicycle: track                  # followed within each camera, never matched

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 from pydantic import Field, field_validator, model_validator
 
 from crosscam.detection.classes import ClassUse
+from crosscam.engines.cache import MAX_SIDE, SIDE_STEP
 from crosscam.engines.sources import SHIPPED_MODELS
 from crosscam.matching.knowledge import CameraKnowledge, SiteKnowledge
 from crosscam.validation import StrictModel, read_yaml
@@ -56,6 +57,8 @@ class SiteConfig(_Section, SiteKnowledge):
     models: ModelsConfig = ModelsConfig()
     backend: str = "auto"
     every_frame: bool = False
+    detector_size: int | None = Field(None, ge=SIDE_STEP, le=MAX_SIDE)
+    """The long side at which frames are searched. More finds smaller objects, and costs by its square."""
     classes: dict[str, ClassUse] = Field(default_factory=dict)
     """Additions to the map from the detector's class names to what is done with them."""
     learned_from: str | None = None

@@ -157,7 +157,7 @@ def test_a_config_names_sources_and_models_from_its_own_folder(command, site, st
         shutil.copy(file, "site")
     Path("site/site.yaml").write_text(
         "models: {detector: blobs.onnx, person: colours.onnx, vehicle: colours.onnx}\n"
-        "every_frame: true\nbackend: onnxruntime\n"
+        "every_frame: true\ndetector_size: 320\nbackend: onnxruntime\n"
         "cameras:\n  01: {source: gate.mp4}\n  =in/out: {source: yard.mp4, clock_offset_s: 100}\n"
     )
     assert command("run", "--config", "site/site.yaml", "--out", "out", "--video").status == 0
@@ -311,13 +311,12 @@ def test_a_run_on_a_cpu_never_imports_torch(site, standins, tmp_path):
         "vehicle_model": embedder,
         "backend": "onnxruntime",
     }
-    modules = modules_after(
-        f"import crosscam; assert crosscam.run({str(site)!r}, out={str(tmp_path)!r}, **{options}).frames == 160"
-    )
+    call = f"crosscam.run({str(site)!r}, out={str(tmp_path)!r}, **{options})"
+    modules = modules_after(f"import crosscam; assert {call}.frames == 160")
     assert not modules & {"torch", "ultralytics", "crosscam_export"}
 
 
 def test_help_imports_nothing_heavy():
     modules = modules_after("from crosscam.cli import app; app(['run', '--help'], standalone_mode=False)")
     assert "--person-model" in modules
-    assert not modules & {"numpy", "pydantic", "av", "cv2"}
+    assert not modules & {"numpy", "yaml", "av", "cv2"}

@@ -34,8 +34,8 @@ class LoadedModels:
     @classmethod
     def load(cls, site: SiteConfig) -> Self:
         """Builds the engines that are missing. A kind that the detector never gives needs no model."""
-        backend = open_backend(site.backend)
-        detector = load_detector(site.models.detector, backend, classes=site.classes)
+        backend = open_backend(site.backend, [name for _, name in site.models])
+        detector = load_detector(site.models.detector, backend, site.classes, site.detector_size)
         embedders = {
             kind: load_embedder(name, backend) for kind, name in site.models if kind in detector.kinds
         }

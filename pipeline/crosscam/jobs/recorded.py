@@ -94,7 +94,7 @@ def plan_run(
     job: Job = {
         "sources": {recording.camera: _mark(recording) for recording in recordings},
         "models": model_marks(models),
-        "settings": {"every_frame": site.every_frame, "classes": site.classes},
+        "settings": site.model_dump(include={"every_frame", "detector_size", "classes"}),
     }
     folder = Path(out) if out else default_folder(job)
     check_folder(folder)
@@ -138,8 +138,7 @@ def _read_footage(plan: Plan, store: Store, models: LoadedModels, monitor: Monit
         store.set_notes(
             cameras=[recording.camera for recording in plan.recordings],
             dated=plan.recordings[0].dated,
-            classes=plan.site.classes,
-            every_frame=plan.site.every_frame,
+            **plan.job["settings"],
             duration_s=plan.duration_s,
             online=False,
             status="interrupted",

@@ -9,7 +9,16 @@ from crosscam.outputs.traffic import camera_summaries
 from crosscam.store import Store
 
 FORMAT_VERSION = 1
-_SETTINGS = ("every_frame", "duration_s", "classes", "timezone", "online", "learned_from", "knowledge")
+_SETTINGS = (
+    "every_frame",
+    "detector_size",
+    "duration_s",
+    "classes",
+    "timezone",
+    "online",
+    "learned_from",
+    "knowledge",
+)
 
 
 def write_summary(store: Store) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
@@ -10,13 +10,16 @@ from numpy.typing import NDArray
 
 from crosscam.detection.detections import Detections
 from crosscam.tracking import crops
+from crosscam.tracking.paths import fill_path
 from crosscam.tracking.sampling import CropChooser, View
 from crosscam.tracking.tracker import Step, Tracker
-from crosscam.updates import PATH_DTYPE, TrackUpdate
+from crosscam.updates import TrackUpdate
 from crosscam.video.frame import Frame
 
 UPDATE_PERIOD_S = 0.9
 """Leaves room for uneven steps within the promised second."""
+UNCONFIRMED_ROWS = 100
+"""What is kept of a track that lingers unconfirmed, such as a post that looks a little like a person."""
 
 Draft = tuple[TrackUpdate, crops.Crop | None]
 """An update that lacks its sample, and the crop from which to make that."""
@@ -41,7 +44,7 @@ class CameraTracks:
         self.next_number = next_number
         self.frame_wh = first.size_wh
         self._camera, self._labels, self._kinds = first.camera, labels, kinds
-        self._tracker = Tracker(kinds)
+        self._tracker = Tracker(kinds, first.size_wh)
         self._tracks: dict[int, _Track] = {}
         self._frames: list[tuple[int, float]] = []
         """The index and time of each frame for which a row may still be needed."""
@@ -53,6 +56,7 @@ class CameraTracks:
 
     def observe(self, frame: Frame, rgb: NDArray[np.uint8], detections: Detections) -> list[Draft]:
         self._frames.append((frame.index, frame.time_s))
+        detections = replace(detections, xyxy=detections.xyxy.clip(0, self.frame_wh * 2))
         step = self._tracker.update(detections, frame.time_s)
         if len(step.key):
             self._record(frame, rgb, detections[step.detection], step)
@@ -70,7 +74,7 @@ class CameraTracks:
         return self._drafts(list(self._tracks.values()), self._detected_s, ended=True)
 
     def _record(self, frame: Frame, rgb: NDArray[np.uint8], found: Detections, step: Step) -> None:
-        hidden = crops.hidden_share(found.xyxy)
+        hidden = crops.hidden_share(found.xyxy, self._tracker.kind_of_label[found.label])
         quality = crops.quality(found.xyxy, found.score, hidden, self.frame_wh)
         heading = crops.heading(step.velocity_xy, step.xyxy)
         frame_is_grey = cache(lambda: crops.is_grey(rgb))
@@ -82,7 +86,7 @@ class CameraTracks:
         columns = (
             step.key,
             step.confirmed,
-            step.xyxy,
+            step.xyxy.clip(0, self.frame_wh * 2),
             found.score,
             found.label,
             found.xyxy,
@@ -104,10 +108,11 @@ class CameraTracks:
             track.chooser.offer(View(frame.time_s, *view), cut)
 
     def _drafts(self, tracks: list[_Track], time_s: float, ended: bool) -> list[Draft]:
-        frames = np.array(self._frames) if tracks else np.empty((0, 2))
+        frames = np.array(self._frames if tracks else ())
         drafts = []
         for track in tracks:
             if track.number is None:
+                del track.rows[:-UNCONFIRMED_ROWS]
                 continue
             label = max(track.votes, key=track.votes.__getitem__)
             update = TrackUpdate(
@@ -118,7 +123,7 @@ class CameraTracks:
                 label=self._labels[label],
                 source=track.source,
                 frame_wh=self.frame_wh,
-                path=_fill(np.array(track.rows), frames, self.frame_wh)[min(track.sequence, 1) :],
+                path=fill_path(np.array(track.rows), frames)[min(track.sequence, 1) :],
                 samples=(),
                 model_hash="",
                 ended=ended,
@@ -127,16 +132,3 @@ class CameraTracks:
             track.sequence += 1
             del track.rows[:-1]
         return drafts
-
-
-def _fill(
-    rows: NDArray[np.float64], frames: NDArray[np.float64], frame_wh: tuple[int, int]
-) -> NDArray[np.void]:
-    """A path with a row for each frame from the first detection to the last, placed by the frame's time."""
-    index, time_s = frames[(frames[:, 0] >= rows[0, 0]) & (frames[:, 0] <= rows[-1, 0])].T
-    filled = np.transpose([np.interp(time_s, rows[:, 1], column) for column in rows[:, 2:].T])
-    path = np.zeros(len(index), PATH_DTYPE)
-    path["frame"], path["time_s"] = index, time_s
-    path["xyxy"], path["score"] = filled[:, :4].clip(0, frame_wh * 2), filled[:, 4]
-    path["detected"][np.searchsorted(index, rows[:, 0])] = True
-    return path

@@ -13,7 +13,7 @@ from crosscam.updates import HEADINGS, UNKNOWN_HEADING, Sample
 FULL_SIZE_PX = 128
 """A longer side than this shows a re-ID model little more."""
 BEHIND_WEIGHT = 0.4
-"""What stands behind an object hides none of it, but does show in its crop."""
+"""Another of its kind behind an object hides none of it, but does confuse its crop."""
 EDGE_SHARE = 0.005
 """A box this close to the frame's edge, as a share of the frame, is taken to be cut off by it."""
 CUT_OFF_QUALITY = 0.6
@@ -61,13 +61,14 @@ def is_grey(rgb: NDArray[np.uint8]) -> bool:
     return bool(np.count_nonzero(chroma > GREY_CHROMA) <= 0.02 * chroma.size)
 
 
-def hidden_share(xyxy: Floats) -> Floats:
+def hidden_share(xyxy: Floats, kind: NDArray[np.intp]) -> Floats:
     """How much of each box the others spoil, from 0 to 1. The box whose foot is lower stands in front."""
     shared = shared_area(xyxy, xyxy)
     np.fill_diagonal(shared, 0)
     foot, height = xyxy[:, 3], xyxy[:, 3] - xyxy[:, 1]
     behind = foot < (foot - 0.05 * height)[:, None]
-    return np.minimum((shared * np.where(behind, BEHIND_WEIGHT, 1)).sum(1) / area(xyxy), 1)
+    weight = np.where(behind, BEHIND_WEIGHT * (kind == kind[:, None]), 1)
+    return np.minimum((shared * weight).sum(1) / area(xyxy), 1)
 
 
 def quality(xyxy: Floats, score: Floats, hidden: Floats, frame_wh: tuple[int, int]) -> Floats:

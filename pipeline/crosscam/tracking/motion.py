@@ -1,9 +1,8 @@
 """A Kalman filter over many boxes at once, in continuous time.
 
-A box is (centre x, top, width, height): when legs are hidden, only its height is wrong. The four
-are filtered apart, so a covariance is three numbers and no matrix is inverted. A state is an array
-of (5, 4, boxes): position, velocity, their variances and their covariance. Noise scales with the
-box, so that nothing depends on the resolution.
+A box is (centre x, top, width, height), so that hidden legs spoil only its height. The four are
+filtered apart, which makes a covariance three numbers and leaves no matrix to invert. Boxes are
+arrays of (4, n) and states of (5, 4, n). Noise is in box sizes, so the resolution hardly matters.
 """
 
 import numpy as np
@@ -12,81 +11,96 @@ from crosscam.tracking.boxes import Floats
 
 POSITION, VELOCITY, POSITION_VARIANCE, COVARIANCE, VELOCITY_VARIANCE = range(5)
 
-MEASUREMENT_NOISE = np.array([[0.02], [0.015], [0.035], [0.03]])
-ACCELERATION_NOISE = np.array([[0.3], [0.1], [0.05], [0.08]])
-DRIFT_NOISE = np.array([[0.05], [0.04], [0.08], [0.04]])
-SPEED_SHARE = np.array([[1.0], [0.5], [0.2], [0.2]])
-DAMPING_PER_S = np.array([[0.1], [0.3], [2.0], [0.5]])
+MEASUREMENT_NOISE = np.c_[[0.015, 0.01, 0.03, 0.019]]
+"""The spread of a detection of score 1 about the true box."""
+NOISE_PER_DOUBT = 2.5
+"""At score 0 the spread is greater by this many times."""
+PIXEL_VARIANCE = 0.25
+DRIFT_NOISE = np.c_[[0.05, 0.02, 0.08, 0.035]]
+"""How far a box wanders in a second without a change of velocity: swinging limbs, a shaking camera."""
+ACCELERATION_NOISE = np.c_[[0.25, 0.06, 0.04, 0.07]]
+"""How much the velocity changes in a second."""
+HASTE_ACCELERATION = np.c_[[1.0, 1.0, 1.0, 1.0]]
+HASTE_DRIFT = np.c_[[0.05, 0.05, 0.2, 0.1]]
+"""More of both noises for each unit of speed above the calm one. Perspective makes a fast box accelerate,
+and the frame's edge makes it grow or shrink abruptly."""
+SPEED_SHARE = np.c_[[1.0, 0.7, 0.5, 0.4]]
+"""How a speed in an unknown direction is spread over the four."""
+DAMPING_PER_S = np.c_[[0.1, 0.3, 2.0, 0.5]]
+"""A velocity fades while it is not measured: soonest for the width, which swings with each stride."""
 TAIL = 4.0
-DOUBT = 2.0
-SPEED_NOISE = 0.2
+"""The degrees of freedom of the Student's t distribution of residuals. A half-hidden box is far off."""
+OUTLIER_MISFIT = 3.5
+"""A squared residual beyond this many variances counts for less in the correction."""
 
 _FROM_XYXY = np.array([[0.5, 0, 0.5, 0], [0, 1, 0, 0], [-1, 0, 1, 0], [0, -1, 0, 1]])
 _TO_XYXY = np.linalg.inv(_FROM_XYXY).T
+_TO_CENTRE = np.array([[1, 0], [0, 1], [0, 0], [0, 0.5]])
 
 
-def measure(xyxy: Floats) -> Floats:
-    return _FROM_XYXY @ xyxy.T
-
-
-def to_xyxy(state: Floats) -> Floats:
-    return state[POSITION].T @ _TO_XYXY
+def measure(xyxy: Floats, score: Floats) -> tuple[Floats, Floats]:
+    """Detections as boxes, and the variance of each."""
+    box = _FROM_XYXY @ xyxy.T
+    return box, (MEASUREMENT_NOISE * (size(box) * (1 + NOISE_PER_DOUBT * (1 - score)))) ** 2 + PIXEL_VARIANCE
 
 
 def size(box: Floats) -> Floats:
     return np.maximum(box[2], box[3])
 
 
-def measurement_variance(box: Floats, score: Floats) -> Floats:
-    return (MEASUREMENT_NOISE * (size(box) * (1 + DOUBT * (1 - score)))) ** 2
+def xyxy(state: Floats) -> Floats:
+    return state[POSITION].T @ _TO_XYXY
+
+
+def velocity_xy(state: Floats) -> Floats:
+    return state[VELOCITY].T @ _TO_CENTRE
 
 
 def start(box: Floats, variance: Floats, speed: Floats) -> Floats:
+    """States at rest that may prove to move at about `speed`, in box sizes a second."""
     state = np.zeros((5, *box.shape))
-    state[POSITION] = box
-    state[POSITION_VARIANCE] = variance
+    state[POSITION], state[POSITION_VARIANCE] = box, variance
     state[VELOCITY_VARIANCE] = (SPEED_SHARE * (speed * size(box))) ** 2
     return state
 
 
-def predict(state: Floats, step_s: float) -> None:
+def predict(state: Floats, step_s: float, calm_speed: Floats) -> None:
+    """Move the states on, in place. Up to its `calm_speed`, a box moves as predictably as a walker."""
     position, velocity, position_variance, covariance, velocity_variance = state
-    scale = size(position) ** 2
-    acceleration = ACCELERATION_NOISE**2 * scale + (SPEED_NOISE * SPEED_SHARE) ** 2 * (
-        velocity[0] ** 2 + velocity[1] ** 2
-    )
+    scale = size(position)
+    haste = np.maximum(np.sqrt((velocity**2).sum(axis=0)) - calm_speed * scale, 0)
+    acceleration = (ACCELERATION_NOISE * scale + HASTE_ACCELERATION * haste) ** 2
+    drift = (DRIFT_NOISE * scale + HASTE_DRIFT * haste) ** 2
     kept = np.exp(-DAMPING_PER_S * step_s)
-    reach = (1 - kept) / DAMPING_PER_S
-    position += reach * velocity
+    reach_s = (1 - kept) / DAMPING_PER_S
+    position += reach_s * velocity
     np.maximum(position[2:], 1, out=position[2:])
     velocity *= kept
-    position_variance += (
-        reach * (2 * covariance + reach * velocity_variance)
-        + acceleration * (step_s**3 / 3)
-        + (DRIFT_NOISE**2 * step_s) * scale
-    )
-    covariance[:] = kept * (covariance + reach * velocity_variance) + acceleration * (step_s**2 / 2)
+    position_variance += reach_s * (2 * covariance + reach_s * velocity_variance)
+    position_variance += acceleration * (step_s**3 / 3) + drift * step_s
+    covariance[:] = kept * (covariance + reach_s * velocity_variance) + acceleration * (step_s**2 / 2)
     velocity_variance[:] = kept**2 * velocity_variance + acceleration * step_s
 
 
-def log_likelihood(state: Floats, box: Floats, variance: Floats) -> Floats:
-    spread = state[POSITION_VARIANCE][:, :, None] + variance[:, None]
-    misfit = 1 + (box[:, None] - state[POSITION][:, :, None]) ** 2 / (TAIL * spread)
-    return -(TAIL + 1) / 2 * np.log(misfit.prod(0)) - np.log(spread.prod(0)) / 2 + 4 * np.log(size(box))
+def compare(state: Floats, box: Floats, variance: Floats) -> tuple[Floats, Floats]:
+    """The two parts of the negative log-likelihood of each box (columns) under each state (rows).
+
+    They are how badly the box fits, and how vague the prediction was.
+    """
+    spread = state[POSITION_VARIANCE, :, :, None] + variance[:, None]
+    misfit = 1 + (box[:, None] - state[POSITION, :, :, None]) ** 2 / (TAIL * spread)
+    return (TAIL + 1) / 2 * np.log(misfit.prod(0)), np.log(spread.prod(0)) / 2
 
 
-ROBUST = 4.0
-
-
-def correct(state: Floats, box: Floats, variance: Floats) -> Floats:
+def correct(state: Floats, box: Floats, variance: Floats) -> None:
+    """Draw each state toward its box, in place."""
     position, velocity, position_variance, covariance, velocity_variance = state
     residual = box - position
-    spread = position_variance + variance
-    spread = spread + variance * np.maximum(residual**2 / (ROBUST * spread) - 1, 0)
+    misfit = residual**2 / (position_variance + variance)
+    spread = position_variance + variance * np.maximum(misfit / OUTLIER_MISFIT, 1)
     position_gain, velocity_gain = position_variance / spread, covariance / spread
     position += position_gain * residual
     velocity += velocity_gain * residual
     velocity_variance -= velocity_gain * covariance
     covariance *= 1 - position_gain
     position_variance *= 1 - position_gain
-    return state

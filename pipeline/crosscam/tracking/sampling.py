@@ -57,7 +57,9 @@ class CropChooser:
         if self._held is None:
             return None
         view, crop = self._held
-        if view.hidden > MAX_HIDDEN and not ended and time_s - self._start_s < PATIENCE_S:
+        # The first views of a track often show only the part that has come into the frame.
+        wait_s = PATIENCE_S if view.hidden > MAX_HIDDEN else SHORTEST_GAP_S
+        if not ended and time_s - self._start_s < wait_s:
             return None
         self._resting_gap_s = RESTING_GAP_S if self._has_moved(view) else 2 * self._resting_gap_s
         self._held, self._last = None, view

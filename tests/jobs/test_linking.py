@@ -101,7 +101,7 @@ def test_tracks_keep_their_names_and_kinds_their_own_sizes(link_file):
         (lambda record: record | {"end_s": 1.7e12}, "milliseconds"),
         (lambda record: record | {"view": 8}, "view: .*less than 8"),
         (lambda record: record | {"track": "0"}, "also on line 1"),
-        (lambda record: record | {"camera": "a\r=1+1"}, "camera"),
+        (lambda record: record | {"camera": "a\r=1+1"}, "camera: .*line break"),
         (lambda record: [record], "one object on each line"),
         (lambda record: record | {"note": "x" * 2**20}, "longer than 1 MiB"),
     ],

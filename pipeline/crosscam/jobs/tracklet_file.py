@@ -9,7 +9,15 @@ from pathlib import Path
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from crosscam.detection.classes import DEFAULT_USES
 from crosscam.errors import InputError
@@ -23,7 +31,14 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,17}")
 _NO_PATH = np.empty(0, PATH_DTYPE)
 
-Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
+
+def _refuse_control_characters(name: str) -> str:
+    if re.search(r"[\x00-\x1f]", name):
+        raise ValueError(f"{name!r} holds a line break or another control character; remove it")
+    return name
+
+
+Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_refuse_control_characters)]
 
 
 class _Record(BaseModel):

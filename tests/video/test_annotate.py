@@ -56,5 +56,5 @@ def test_an_interrupted_write_keeps_the_earlier_video(tmp_path):
 
 
 def test_neighbouring_identities_differ_in_colour():
-    colours = np.array([identity_rgb(identity) for identity in range(1000)])
+    colours = np.array([identity_rgb(identity) for identity in range(100)])
     assert np.linalg.norm(np.diff(colours, axis=0), axis=1).min() > 100

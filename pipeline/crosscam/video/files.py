@@ -3,8 +3,10 @@
 import logging
 import os
 import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
@@ -14,7 +16,7 @@ from av.format import Flags
 from av.stream import Disposition
 
 from crosscam.errors import InputError
-from crosscam.video.timing import Item, Stamped, rising_times
+from crosscam.video.timing import MPEG_WRAP_S, Item, Stamped, rising_times
 
 # Self-contained video formats only. FFmpeg would also play pictures, text, and lists of files or addresses.
 _FORMATS = (
@@ -24,6 +26,7 @@ _FORMATS = (
 _WRAPPING_FORMATS = {"mpeg", "mpegts"}
 _DECODE_ORDER_FORMATS = {"asf", "avi"}
 _STILL_BRANDS = {"avif", "heic", "heix", "mif1"}
+_TS_PACKET_BYTES = (188, 192, 204)
 _UNSTATED_FPS = 25
 _LONGEST_KEYFRAME_WAIT_S = 30
 # An MPEG stream's stated length is its last timestamp less its first, wrong if the clock restarted between.
@@ -131,6 +134,7 @@ class VideoFile:
     def _packets(self) -> Iterator[av.Packet | None]:
         """The video's packets, and then None."""
         packets = self._container.demux(self._stream)
+        recent: deque[av.Packet] = deque(maxlen=3)
         while True:
             with av.logging.Capture() as log:
                 try:
@@ -140,13 +144,23 @@ class VideoFile:
                     packet = None
             self._note_logged_damage(log)
             if packet is None:
-                yield None
-                return
-            # Joining transport streams end to end also sets this flag.
-            if packet.is_corrupt and self._format != "mpegts":
-                self._note_damage("a frame is cut short")
+                break
             if packet.size:
+                recent.append(packet)
+                if self._lost_data(recent):
+                    self._note_damage("data is missing")
                 yield packet
+        if self._format == "mpegts" and all((self._container.size or 0) % n for n in _TS_PACKET_BYTES):
+            self._note_damage("it ends inside a packet")
+        yield None
+
+    def _lost_data(self, recent: Sequence[av.Packet]) -> bool:
+        flagged = any(packet.is_corrupt for packet in recent)
+        if not flagged or self._format != "mpegts":
+            return flagged
+        # Joining transport streams end to end sets the flag too, but skips no frames.
+        times_s = [time_s for packet in recent if (time_s := self._seconds(packet.dts)) is not None]
+        return any(1.5 / self.fps < b - a < MPEG_WRAP_S / 2 for a, b in pairwise(times_s))
 
     def _decode(self) -> Iterator[Stamped[av.VideoFrame]]:
         started = False

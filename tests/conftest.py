@@ -1,8 +1,11 @@
+import functools
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+import crosscam
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -29,3 +32,16 @@ def standins(tmp_path_factory):
     from tests.standins import write_standins
 
     return write_standins(tmp_path_factory.mktemp("standins"))
+
+
+@pytest.fixture(scope="session")
+def scene_run(reference_data, tmp_path_factory):
+    """Gives the folder of a run of a real scene with the defaults. Each scene is run once."""
+
+    @functools.cache
+    def scene_run(name):
+        out, detector = tmp_path_factory.mktemp(name), reference_data / "weights/yolo11n.pt"
+        crosscam.run(reference_data / "scenes" / name, out=out, detector=detector)
+        return out
+
+    return scene_run

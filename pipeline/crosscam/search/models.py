@@ -1,0 +1,81 @@
+"""The models that a search needs, each loaded when it is first used."""
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crosscam.backends import Backend, open_backend
+from crosscam.detection import Detector, load_detector
+from crosscam.embedding import Embedder, TextEncoder, load_embedder, load_text_encoder
+from crosscam.errors import InputError
+from crosscam.search.photo import Subject
+from crosscam.search.vectors import Vectors
+from crosscam.store import Store
+
+KINDS = ("person", "vehicle")
+
+
+class SearchModels:
+    """The run's own detector and re-ID models, unless `given` names another place for one, and a text model."""
+
+    def __init__(self, store: Store, backend: str, given: dict[str, str | Path | None]) -> None:
+        self._store, self._backend_name, self._given = store, backend, given
+        self._embedders: dict[str, Embedder] = {}
+
+    @cached_property
+    def text_encoder(self) -> TextEncoder:
+        return load_text_encoder(self._given["text"] or "text")
+
+    def detect(self, rgb: NDArray[np.uint8]) -> list[Subject]:
+        (found,) = self._detector.detect([self._backend.upload(np.ascontiguousarray(rgb))])
+        subjects = [
+            Subject(self._detector.kinds[label], tuple(np.rint(xyxy).astype(int).tolist()), float(score))
+            for xyxy, score, label in zip(found.xyxy, found.score, found.label, strict=True)
+        ]
+        return [subject for subject in subjects if subject.kind in KINDS and subject.area]
+
+    def embed(self, role: str, crops: list[NDArray[np.uint8]]) -> Vectors:
+        """`role` is a kind, or `text` for the picture half of the text model."""
+        if role not in self._embedders:
+            self._embedders[role] = self._load_embedder(role)
+        images = [self._backend.upload(np.ascontiguousarray(crop)) for crop in crops]
+        return self._embedders[role].embed(images, [(0, 0, crop.shape[1], crop.shape[0]) for crop in crops])
+
+    @cached_property
+    def _backend(self) -> Backend:
+        return open_backend(self._backend_name)
+
+    @cached_property
+    def _detector(self) -> Detector:
+        name = self._given["detector"] or self._recorded("detector")["name"]
+        try:
+            return load_detector(name, self._backend, self._store.note("classes"))
+        except InputError as error:
+            raise InputError(f"{error} To search a photo, name a detector with --detector.") from None
+
+    def _load_embedder(self, role: str) -> Embedder:
+        if role == "text":
+            return load_embedder(self._given["text"] or "text", self._backend)
+        recorded = self._recorded(role)
+        name = self._given[role] or recorded["name"]
+        remedy = f"Give the run's own model with --{role}-model, or run the footage again."
+        try:
+            embedder = load_embedder(name, self._backend)
+        except InputError as error:
+            raise InputError(f"{error} {remedy}") from None
+        if embedder.card.content_hash != recorded["hash"]:
+            raise InputError(
+                f"The model '{name}' is not the one that made the vectors in {self._store.folder}, "
+                f"so they cannot be compared. {remedy}"
+            )
+        return embedder
+
+    def _recorded(self, role: str) -> dict[str, str]:
+        if recorded := (self._store.note("models") or {}).get(role):
+            return recorded
+        raise InputError(
+            f"{self._store.folder} was linked from tracklets made elsewhere, so it has no model to read a photo "
+            "with. Search a folder that `crosscam run` wrote."
+        )

@@ -1,0 +1,221 @@
+"""The Python interface to search."""
+
+import difflib
+import logging
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Self, TypedDict, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from crosscam.errors import InputError
+from crosscam.search.filters import Moment, Scope
+from crosscam.search.index import Index, VectorSource
+from crosscam.search.models import SearchModels
+from crosscam.search.photo import Box, Kind, choose_subject, is_person_shaped, read_photo
+from crosscam.search.vectors import CropVectors, Vectors, stored_vectors
+from crosscam.search.words import MAX_WORDS, Vocabulary, split_words
+from crosscam.store import Identity, Sighting, Store
+
+log = logging.getLogger(__name__)
+
+CACHE_FOLDER = "search"
+"""Inside a run's folder. All of it can be deleted at any time."""
+CACHE_FORMAT = 1
+DEFAULT_TOP = 10
+MAX_SENTENCE_CHARACTERS = 2000
+_SPARE_CANDIDATES = 200
+_EMPTY_WORDS = frozenset(split_words("a an and at by for in is it of on the to was who with"))
+
+
+class Filters(TypedDict, total=False):
+    cameras: Collection[str]
+    since: Moment | None
+    until: Moment | None
+    top: int
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    identity: Identity
+    score: float
+    """The cosine between the query and `best`. It ranks; it is not a probability."""
+    best: Sighting
+    """Of the sightings that pass the filters, the most like the query."""
+    sightings: list[Sighting]
+    """All of the identity's, by start."""
+    thumbnail: bytes | None
+    """A JPEG from `best`."""
+
+    @property
+    def cameras(self) -> list[str]:
+        return list(dict.fromkeys(sighting.camera for sighting in self.sightings))
+
+
+class Searcher:
+    """Ranks a run's identities. It keeps its models and indexes, so queries after the first are quick."""
+
+    def __init__(self, store: Store, models: SearchModels) -> None:
+        self.store = store
+        self.cache_folder = store.folder / CACHE_FOLDER
+        self._models = models
+        self._indexes: dict[str, Index] = {}
+        self._crop_vectors: CropVectors | None = None
+
+    @classmethod
+    @contextmanager
+    def open(
+        cls,
+        folder: Path | str,
+        *,
+        backend: str = "auto",
+        detector: str | Path | None = None,
+        person_model: str | Path | None = None,
+        vehicle_model: str | Path | None = None,
+        text_model: str | Path | None = None,
+    ) -> Iterator[Self]:
+        """Open a run's folder. The detector and re-ID models are the run's own; name them only if they moved."""
+        given = {"detector": detector, "person": person_model, "vehicle": vehicle_model, "text": text_model}
+        with (
+            Store.reading(Path(folder)) as store,
+            closing(cls(store, SearchModels(store, backend, given))) as self,
+        ):
+            yield self
+
+    def close(self) -> None:
+        if self._crop_vectors:
+            self._crop_vectors.close()
+
+    def by_photo(
+        self,
+        photo: Path | str | NDArray[np.uint8],
+        kind: Kind | None = None,
+        box: Box | None = None,
+        **filters: Unpack[Filters],
+    ) -> list[Hit]:
+        """`photo` is a file or RGB pixels, of a crop or a whole scene. `box` picks one object in it."""
+        scope, top = self._checked(**filters)
+        rgb = photo if isinstance(photo, np.ndarray) else read_photo(Path(photo))
+        if kind is None and box is None and is_person_shaped(rgb) and not self._holds("vehicle"):
+            kind = "person"  # No detector need be loaded to say so.
+        subject = choose_subject(rgb, self._models.detect, kind, box)
+        if not self._holds(subject.kind):
+            log.warning("The picture is taken as a %s, and this run saw none. See --kind.", subject.kind)
+            return []
+        x1, y1, x2, y2 = subject.xyxy
+        (query,) = self._models.embed(subject.kind, [rgb[y1:y2, x1:x2]])
+        return self._rank(query, subject.kind, scope, top)
+
+    def by_vector(self, embedding: ArrayLike, kind: Kind = "person", **filters: Unpack[Filters]) -> list[Hit]:
+        """`embedding` comes from the model that made the run's own, such as that of a stored sample."""
+        return self._rank(np.asarray(embedding, np.float32), kind, *self._checked(**filters))
+
+    def by_text(self, sentence: str, **filters: Unpack[Filters]) -> list[Hit]:
+        """Persons who fit an English description. Words that the model does not know are logged."""
+        scope, top = self._checked(**filters)
+        query = self._encode(sentence)
+        if not self._holds("person"):
+            log.warning("A sentence finds persons, and this run saw none.")
+            return []
+        if not self.store.db.execute("SELECT 1 FROM crops").fetchone():
+            raise InputError(
+                f"{self.store.folder} holds no pictures. Search a folder that `crosscam run` wrote."
+            )
+        name = f"text-{CACHE_FORMAT}-{self._models.text_encoder.card.content_hash[:16]}"
+        self._crop_vectors = self._crop_vectors or CropVectors(
+            self.store, self.cache_folder / f"{name}.db", partial(self._models.embed, "text")
+        )
+        return self._rank(query, "person", scope, top, name, self._crop_vectors)
+
+    def unknown_words(self, sentence: str) -> list[str]:
+        """The words of a sentence that a search passes over."""
+        return Vocabulary(self._models.text_encoder.card.vocabulary).encode(sentence)[1]
+
+    def _encode(self, sentence: str) -> Vectors:
+        if len(sentence) > MAX_SENTENCE_CHARACTERS:
+            raise InputError(f"The sentence is longer than {MAX_SENTENCE_CHARACTERS} characters. Shorten it.")
+        vocabulary = Vocabulary(self._models.text_encoder.card.vocabulary)
+        ids, unknown = vocabulary.encode(sentence)
+        if unknown:
+            nearest = {word: difflib.get_close_matches(word, vocabulary.words, 1, 0.8) for word in unknown}
+            named = (f"{word} (did you mean {near[0]}?)" if near else word for word, near in nearest.items())
+            log.warning("Words that the model does not know, and ignores: %s", ", ".join(named))
+        if set(split_words(sentence)) <= _EMPTY_WORDS.union(unknown):
+            raise InputError(
+                f"The model knows no describing word in '{sentence}'. Describe a person's clothes in English, "
+                "as in 'a woman in a red top and black shorts'."
+            )
+        if len(ids) == MAX_WORDS:
+            log.warning("Only the first %d words are read.", MAX_WORDS)
+        return self._models.text_encoder.encode([ids])[0]
+
+    def _checked(
+        self,
+        cameras: Collection[str] = (),
+        since: Moment | None = None,
+        until: Moment | None = None,
+        top: int = DEFAULT_TOP,
+    ) -> tuple[Scope, int]:
+        if top < 1:
+            raise InputError(f"--top is {top}. Give 1 or more.")
+        return Scope.checked(
+            self.store, [cameras] if isinstance(cameras, str) else cameras, since, until
+        ), top
+
+    def _holds(self, kind: str) -> bool:
+        return bool(self.store.db.execute("SELECT 1 FROM identities WHERE kind = ?", (kind,)).fetchone())
+
+    def _rank(
+        self,
+        query: Vectors,
+        kind: str,
+        scope: Scope,
+        top: int,
+        name: str = "",
+        crops: CropVectors | None = None,
+    ) -> list[Hit]:
+        if not 0 < (length := np.linalg.norm(query)) < np.inf:
+            raise InputError("The query's vector is zero or not finite. Try another picture.")
+        source: VectorSource = crops or partial(stored_vectors, self.store)
+        with self.store.transaction():
+            index = self._index(name or kind, kind, source)
+            if len(index.rows) and query.shape != index.basis.shape[:1]:
+                raise InputError(
+                    f"The query has shape {query.shape}; this run's vectors have {len(index.basis)}."
+                )
+            candidates = index.shortlist(query, scope, top + _SPARE_CANDIDATES)
+            if not len(candidates):
+                return []
+            identity_of = dict(zip(candidates["id"].tolist(), candidates["identity"].tolist(), strict=True))
+            sightings, vectors = source(candidates["id"])
+            scores = vectors @ (query / length)
+            best: dict[int, tuple[int, float]] = {}
+            for place in np.argsort(-scores, kind="stable"):
+                best.setdefault(identity_of[sightings[place]], (int(sightings[place]), float(scores[place])))
+            return [self._hit(identity, *match) for identity, match in list(best.items())[:top]]
+
+    def _index(self, name: str, kind: str, source: VectorSource) -> Index:
+        state = self.store.db.execute("SELECT (SELECT max(id) FROM samples), (SELECT count() FROM pieces)")
+        version = repr((CACHE_FORMAT, self.store.note("site_id"), self.store.note("matching_id"), *state))
+        index: Index | None = self._indexes.get(name)
+        if index is None or index.version != version:
+            path = self.cache_folder / f"{name}.index"
+            index = Index.load(path, version)
+            if index is None:
+                if isinstance(source, CropVectors):
+                    source.drop_deleted()
+                index = Index.build(self.store, kind, source, version)
+                index.save(path)
+            self._indexes[name] = index
+        return index
+
+    def _hit(self, identity: int, sighting: int, score: float) -> Hit:
+        conclusions = self.store.conclusions
+        summary = self.store.db.execute("SELECT * FROM identities WHERE id = ?", (identity,)).fetchone()
+        sightings = list(conclusions.sightings(identity))
+        best = next(each for each in sightings if each.id == sighting)
+        return Hit(Identity(*summary), score, best, sightings, conclusions.thumbnail(sighting))

@@ -36,7 +36,7 @@ def from_debian() -> bytes:
         apt = ["apt-get", "-o", f"Dir::State::Lists={folder}/lists", "-o", f"Dir::Cache={folder}"]
         for command in (["update"], ["download", "opencv-doc"]):
             subprocess.run([*apt, *command], cwd=folder, check=True, capture_output=True)
-        unpack = ["dpkg-deb", "--fsys-tarfile", *Path(folder).glob("opencv-doc*.deb")]
+        unpack = ["dpkg-deb", "--fsys-tarfile", *map(str, Path(folder).glob("opencv-doc*.deb"))]
         with (
             subprocess.Popen(unpack, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as package,
             tarfile.open(fileobj=package.stdout, mode="r|") as files,

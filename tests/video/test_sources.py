@@ -79,7 +79,6 @@ def test_a_recorder_export(place, tmp_path):
     recordings = find_recordings(["nvr"], timezone=BERLIN)
     noon = unix("2023-01-31 11:00")
     assert starts(recordings) == {"ch1": [noon, noon + 10, noon + 40, noon + 45], "ch2": [noon + 5]}
-    assert recordings[0].gaps == [(noon + 20, noon + 40)]
     listing = describe(recordings, BERLIN)
     assert (
         "ch1: 2023-01-31 12:00:00+01:00 to 2023-01-31 12:00:55+01:00, 64x48, 80 frames in 4 files" in listing

@@ -121,7 +121,9 @@ class VideoFile:
         small = (self._container.size or 0) < _ALWAYS_COUNT_BYTES
         if self._format in _WRAPPING_FORMATS and (small or duration_s > _LONGEST_TRUSTED_S):
             return None
-        return duration_s, self._stream.frames or round(duration_s * self.fps)
+        # A stated count includes frames that an edit hides, and the empty ones that pad an AVI file.
+        frames = max(1, round(duration_s * self.fps))
+        return duration_s, min(frames, self._stream.frames or frames)
 
     def counted_length(self) -> tuple[float, int]:
         """Seconds and frames, from reading the whole file without decoding it."""

@@ -1,7 +1,6 @@
 """What one camera recorded."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 
 GAP_S = 2.0
@@ -38,8 +37,3 @@ class Recording:
     @property
     def frames(self) -> int:
         return sum(segment.frames for segment in self.segments)
-
-    @property
-    def gaps(self) -> list[tuple[float, float]]:
-        """The start and end of each stretch between files that no file covers."""
-        return [(a.end_s, b.start_s) for a, b in pairwise(self.segments) if b.start_s - a.end_s > GAP_S]

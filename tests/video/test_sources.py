@@ -134,7 +134,14 @@ def test_refusals(place, files, sources, message):
         find_recordings(sources or files, timezone=BERLIN)
 
 
-@pytest.mark.parametrize("source", ["rtsp://me:secret@127.0.0.1/a?b=c", "gate=RTSP://me:se=secret@127.0.0.1"])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "rtsp://me:secret@127.0.0.1/a?b=c",
+        "gate=RTSP://me:se=secret@127.0.0.1",
+        ("gate", Path("/site/rtsp://me:secret@127.0.0.1")),
+    ],
+)
 def test_an_address_is_refused_without_its_password(source):
     with pytest.raises(InputError, match=r"(?i)rtsp:// sources are not supported") as refusal:
         find_recordings([source])

@@ -19,6 +19,8 @@ from crosscam.video.timeline import lay_out, mixed_dates_error
 log = logging.getLogger(__name__)
 
 MOST_FILES = 200_000
+# An address that was taken for a path has lost one of its two slashes.
+_ADDRESS = re.compile(r"[a-z][a-z0-9]*(?=://)|\b(?:rtsp|rtmp|http)s?(?=:/)", re.IGNORECASE)
 
 
 def find_recordings(
@@ -33,7 +35,7 @@ def find_recordings(
     by default this machine's.
     """
     cameras: dict[str, list[Segment]] = {}
-    for name, path in [_parse(source) if isinstance(source, str) else source for source in sources]:
+    for name, path in [_parse(source) for source in sources]:
         # Shells do not expand ~ after NAME=. Links stay unresolved: their names may be what tells the time.
         absolute = Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
         for raw_name, files in _cameras_in(absolute, name):
@@ -54,10 +56,12 @@ def find_recordings(
     return recordings
 
 
-def _parse(source: str) -> tuple[str | None, Path]:
-    if address := re.search(r"([a-z][a-z0-9]*)://", source, re.IGNORECASE):
+def _parse(source: str | tuple[str, Path]) -> tuple[str | None, Path]:
+    if address := _ADDRESS.search(str(source)):
         # The rest of the address may hold a password.
-        raise InputError(f"{address[1]}:// sources are not supported. Record the stream, and name the file.")
+        raise InputError(f"{address[0]}:// sources are not supported. Record the stream, and name the file.")
+    if not isinstance(source, str):
+        return source
     name, named, location = source.partition("=")
     if not named or "/" in name or os.path.lexists(source):
         name, location = "", source

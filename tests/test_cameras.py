@@ -1,3 +1,4 @@
+import io
 import pickle
 from collections import defaultdict
 from dataclasses import replace
@@ -5,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from crosscam.cameras import CameraGroup
 from crosscam.cards import ModelCard
@@ -237,3 +239,43 @@ def test_what_is_held_for_a_camera_does_not_grow(score):
         if frame.index % 50 == 0:
             sizes.append(len(pickle.dumps(stage.group._stretches["gate"].tracks)))
     assert max(sizes[16:]) < max(sizes[:16]) + 500
+
+
+def test_squeezed_pixels_are_stretched_for_the_models_and_rows_stay_in_the_source():
+    stage = Stage()
+    film = [
+        replace(frame, size_wh=(160, 240), pixel_aspect=2.0, rgb=lambda frame=frame: frame.rgb()[:, ::2])
+        for frame in stage.film([WALKER], at(25))
+    ]
+    (track,) = tracks_of(stage.play(film))
+    expected = np.array([WALKER.xyxy(time_s) for time_s in at(25)]) / (2, 1, 2, 1)
+    assert np.abs(track.path["xyxy"] - expected).max() < 2
+    assert track.last.frame_wh == (160, 240)
+    assert Image.open(io.BytesIO(track.samples[0].jpeg)).size == WALKER.wh
+    assert is_purely(track.samples[0], RED)
+
+
+def test_colours_keep_apart_two_who_meet_and_turn_back():
+    stage = Stage()
+    # Motion alone would carry each track straight on, onto the other person.
+    blobs = [
+        Blob(RED, (40, 120), (160, 120), end_s=2),
+        Blob(GREEN, (280, 120), (160, 120), end_s=2),
+        Blob(RED, (160, 120), (40, 120), start_s=2),
+        Blob(GREEN, (160, 120), (280, 120), start_s=2),
+    ]
+    tracks = tracks_of(stage.play(stage.film(blobs, at(25))))
+    sides = [set(np.sign(x[np.abs(x) > 40])) for x in (track.path["xyxy"][:, 0] - 144 for track in tracks)]
+    assert all(len(side) <= 1 for side in sides)
+    assert sum(len(track.path) for track in tracks) > 180
+
+
+def test_a_switch_to_night_mode_flags_the_crops_and_breaks_no_track():
+    stage = Stage()
+    film = stage.film([Blob(end_s=8)], at(25, 8))
+    film[100:] = [replace(f, rgb=lambda f=f: f.rgb()[..., [1, 1, 1]]) for f in film[100:]]
+    (track,) = tracks_of(stage.play(film))
+    assert {(sample.time_s >= 4, sample.monochrome) for sample in track.samples} == {
+        (False, False),
+        (True, True),
+    }

@@ -73,7 +73,7 @@ class CameraGroup:
         updates, due = [], []
         for frame in frames:
             stretch = self._stretches.get(frame.camera)
-            if stretch is None or frame.after_gap or frame.size_wh != stretch.tracks.frame_wh:
+            if stretch is None or not stretch.tracks.continues_with(frame):
                 updates += self.end(frame.camera)
                 stretch = self._begin(frame)
             self.counts[frame.camera].frames += 1
@@ -107,7 +107,7 @@ class CameraGroup:
     def _detect(self, frames: list[Frame]) -> list[Draft]:
         if not frames:
             return []
-        pictures = [frame.rgb() for frame in frames]
+        pictures = [self._stretches[frame.camera].tracks.picture(frame) for frame in frames]
         found = self._detector.detect([self._backend.upload(rgb) for rgb in pictures])
         drafts = []
         for frame, rgb, detections in zip(frames, pictures, found, strict=True):

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from crosscam.tracking import crops
+from crosscam.tracking import boxes, crops
 from crosscam.updates import UNKNOWN_HEADING
 
 PERSON = [100, 100, 140, 200]
@@ -18,9 +18,9 @@ PERSON = [100, 100, 140, 200]
         ([0, 50, 300, 180], 1, 0),  # a bus behind is only background
     ],
 )
-def test_hidden_share(other, other_kind, expected):
-    hidden = crops.hidden_share(np.array([PERSON, other], float), np.array([0, other_kind]))
-    assert hidden[0] == pytest.approx(expected)
+def test_spoiled_share(other, other_kind, expected):
+    spoiled = boxes.spoiled_share(np.array([PERSON, other], float), np.array([0, other_kind]))
+    assert spoiled[0].tolist() == pytest.approx([0, expected])
 
 
 @pytest.mark.parametrize(
@@ -29,8 +29,8 @@ def test_hidden_share(other, other_kind, expected):
     ids=["small", "cut off", "doubtful", "hidden"],
 )
 def test_each_fault_lowers_quality(xyxy, score, hidden):
-    boxes = np.array([PERSON, xyxy], float)
-    good, faulty = crops.quality(boxes, np.array([0.9, score]), np.array([0, hidden]), (320, 240))
+    both = np.array([PERSON, xyxy], float)
+    good, faulty = crops.quality(both, np.array([0.9, score]), np.array([0, hidden]), (320, 240))
     assert 0 < faulty < 0.8 * good <= 0.8
 
 

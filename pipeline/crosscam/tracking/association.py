@@ -1,46 +1,82 @@
-"""Which detection continues which track, and how sure that is. Tracks are rows and detections columns."""
+"""Which detection continues which track. Tracks are rows and detections are columns.
+
+Evidence and costs are in natural log-odds.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from crosscam.tracking.boxes import Floats
+from crosscam.detection.detections import Detections
+from crosscam.tracking.boxes import Floats, area, shared_area
 
+GATE = 10.5
+"""The evidence for a perfect pairing. A pairing needs some left after all costs."""
+SCORE_WEIGHT = 2.5
+FADING_WEIGHT = 2.5
+"""For a score below the track's usual one, which holds however a detector's scores are calibrated."""
+DUPLICATE_COST = 4.0
+"""Times a detection's IoU with a better one."""
+MISSED_COST = 1.0
+MISSED_COST_PER_S = 5.0
+TENTATIVE_COST = 2.0
 VAGUENESS_WEIGHT = 1.2
-TEMPERATURE = 1.5
-"""Softens log-likelihoods into odds, because successive errors of a detector are not independent."""
+
+SAME_COLOURS = 0.78
+"""Signatures more alike than this speak for a pairing, and others against it."""
+COLOUR_WEIGHT = 50.0
+COLOUR_BONUS = 6.0
+COLOUR_COST = 12.0
+UNDISTURBED_COLOUR_COST = 4.0
+"""Too little to break a track that was alone and in sight: there it is the light that changed."""
 
 _FAR = 1e3
 _LAST_RESORT = 1e-3
 
 Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 
-def gains(evidence: Floats, vagueness: Floats) -> Floats:
-    """What each pairing is worth; zero where its `evidence` is not positive.
+def overlap_with_better(found: Detections, kind: Indices) -> tuple[Floats, Floats]:
+    """Each detection's most overlap with a better one of its kind: as IoU, and as a share of the smaller."""
+    better = (found.score > found.score[:, None]) & (kind == kind[:, None])
+    shared, areas = shared_area(found.xyxy, found.xyxy) * better, area(found.xyxy)
+    iou, nested = shared / (areas[:, None] + areas - shared), shared / np.minimum(areas[:, None], areas)
+    return iou.max(axis=1, initial=0), nested.max(axis=1, initial=0)
+
+
+def prior_evidence(
+    usual_score: Floats, missed_s: Floats, confirmed: Mask, score: Floats, duplicate: Floats
+) -> Floats:
+    """The evidence for each pairing before places and colours are compared."""
+    log_score = np.log(score)
+    of_detection = GATE + SCORE_WEIGHT * log_score - DUPLICATE_COST * duplicate
+    of_track = MISSED_COST * (missed_s > 0) + MISSED_COST_PER_S * missed_s + TENTATIVE_COST * ~confirmed
+    fading = np.maximum(np.log(usual_score)[:, None] - log_score, 0)
+    return of_detection - of_track[:, None] - FADING_WEIGHT * fading
+
+
+def colour_evidence(remembered: Floats, disturbed: Mask, signatures: Floats, visible: Floats) -> Floats:
+    """`remembered` are sums of signatures, whose length says how many clear views went into them."""
+    views = np.linalg.norm(remembered, axis=1, keepdims=True)
+    likeness = remembered @ signatures.T / np.maximum(views, 1e-6)
+    worst = np.where(disturbed, COLOUR_COST, UNDISTURBED_COLOUR_COST)[:, None]
+    return (
+        (COLOUR_WEIGHT * (likeness - SAME_COLOURS)).clip(-worst, COLOUR_BONUS)
+        * visible
+        * np.minimum(views / 1.5, 1)
+    )
+
+
+def assign(evidence: Floats, vagueness: Floats) -> tuple[Indices, Indices]:
+    """The best pairings among those with positive evidence.
 
     A vague prediction gives way to a sharper one, but is not held against a track with no rival.
     So the gate is the same at any frame rate, and for a new vehicle whose speed is anyone's guess.
     """
     allowed = evidence > 0
     sharpest = vagueness.min(axis=0, where=allowed, initial=_FAR)
-    return np.maximum(evidence - VAGUENESS_WEIGHT * (vagueness - sharpest), _LAST_RESORT) * allowed
-
-
-def assign(gain: Floats) -> tuple[Indices, Indices]:
+    gain = np.maximum(evidence - VAGUENESS_WEIGHT * (vagueness - sharpest), _LAST_RESORT) * allowed
     rows, columns = linear_sum_assignment(gain, maximize=True)
-    paired = gain[rows, columns] > 0
+    paired = allowed[rows, columns]
     return rows[paired], columns[paired]
-
-
-def swap_odds(gain: Floats, rows: Indices, columns: Indices, rivals: NDArray[np.bool_]) -> Floats:
-    """For each pairing, the odds that its detection belongs to one of the `rivals` instead."""
-    pairs = np.arange(len(rows))
-    claims = gain[:, columns]
-    own = claims[rows, pairs]
-    advantage = claims - own
-    # A rival that has a detection would have to give it in exchange.
-    advantage[rows] += claims[rows].T - own[:, None]
-    contested = (claims > 0) & rivals[:, None]
-    contested[rows, pairs] = False
-    return np.exp(advantage / TEMPERATURE).sum(axis=0, where=contested)

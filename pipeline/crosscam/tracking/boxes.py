@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
 
+BEHIND_WEIGHT = 0.4
+"""Another of its kind behind an object hides none of it, but does show in its box."""
+
 
 def area(xyxy: Floats) -> Floats:
     return (xyxy[:, 2] - xyxy[:, 0]) * (xyxy[:, 3] - xyxy[:, 1])
@@ -17,3 +20,12 @@ def shared_area(a: Floats, b: Floats) -> Floats:
     width = np.minimum(a[:, 2, None], b[:, 2]) - np.maximum(a[:, 0, None], b[:, 0])
     height = np.minimum(a[:, 3, None], b[:, 3]) - np.maximum(a[:, 1, None], b[:, 1])
     return np.maximum(width, 0) * np.maximum(height, 0)
+
+
+def spoiled_share(xyxy: Floats, kind: NDArray[np.intp]) -> Floats:
+    """How much of each box (rows) each other box spoils. The one whose foot is lower stands in front."""
+    shared = shared_area(xyxy, xyxy)
+    np.fill_diagonal(shared, 0)
+    foot, height = xyxy[:, 3], xyxy[:, 3] - xyxy[:, 1]
+    behind = foot < (foot - 0.05 * height)[:, None]
+    return shared * np.where(behind, BEHIND_WEIGHT * (kind == kind[:, None]), 1) / area(xyxy)[:, None]

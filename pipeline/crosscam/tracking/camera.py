@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from crosscam.detection.detections import Detections
 from crosscam.tracking import crops
+from crosscam.tracking.boxes import spoiled_share
 from crosscam.tracking.paths import fill_path
 from crosscam.tracking.sampling import CropChooser, View
 from crosscam.tracking.tracker import Step, Tracker
@@ -20,6 +22,8 @@ UPDATE_PERIOD_S = 0.9
 """Leaves room for uneven steps within the promised second."""
 UNCONFIRMED_ROWS = 100
 """What is kept of a track that lingers unconfirmed, such as a post that looks a little like a person."""
+MAX_PIXEL_ASPECT = 4.0
+"""No real format is near this; it keeps a damaged header from filling the memory."""
 
 Draft = tuple[TrackUpdate, crops.Crop | None]
 """An update that lacks its sample, and the crop from which to make that."""
@@ -42,22 +46,34 @@ class CameraTracks:
 
     def __init__(self, first: Frame, labels: Sequence[str], kinds: Sequence[str], next_number: int) -> None:
         self.next_number = next_number
-        self.frame_wh = first.size_wh
+        self._picture_wh = _square_pixel_wh(first)
+        self._frame_wh = first.size_wh
+        self._to_source = np.divide(first.size_wh * 2, self._picture_wh * 2)
         self._camera, self._labels, self._kinds = first.camera, labels, kinds
-        self._tracker = Tracker(kinds, first.size_wh)
+        self._tracker = Tracker(kinds, self._picture_wh)
         self._tracks: dict[int, _Track] = {}
         self._frames: list[tuple[int, float]] = []
         """The index and time of each frame for which a row may still be needed."""
         self._detected_s = self._updated_s = first.time_s
+
+    def continues_with(self, frame: Frame) -> bool:
+        same_shape = frame.size_wh == self._frame_wh and _square_pixel_wh(frame) == self._picture_wh
+        return same_shape and not frame.after_gap
+
+    def picture(self, frame: Frame) -> NDArray[np.uint8]:
+        """The frame as the models should see it. They miss many people who are squeezed."""
+        rgb = frame.rgb()
+        return rgb if self._picture_wh == self._frame_wh else np.asarray(cv2.resize(rgb, self._picture_wh))
 
     def skip(self, frame: Frame) -> None:
         """Note a frame in which nothing was looked for."""
         self._frames.append((frame.index, frame.time_s))
 
     def observe(self, frame: Frame, rgb: NDArray[np.uint8], detections: Detections) -> list[Draft]:
+        """Take what was detected in `rgb`, the frame's `picture`."""
         self._frames.append((frame.index, frame.time_s))
-        detections = replace(detections, xyxy=detections.xyxy.clip(0, self.frame_wh * 2))
-        step = self._tracker.update(detections, frame.time_s)
+        detections = replace(detections, xyxy=detections.xyxy.clip(0, self._picture_wh * 2))
+        step = self._tracker.update(detections, frame.time_s, rgb)
         if len(step.key):
             self._record(frame, rgb, detections[step.detection], step)
         drafts = self._drafts([self._tracks.pop(key) for key in step.ended], frame.time_s, ended=True)
@@ -74,8 +90,8 @@ class CameraTracks:
         return self._drafts(list(self._tracks.values()), self._detected_s, ended=True)
 
     def _record(self, frame: Frame, rgb: NDArray[np.uint8], found: Detections, step: Step) -> None:
-        hidden = crops.hidden_share(found.xyxy, self._tracker.kind_of_label[found.label])
-        quality = crops.quality(found.xyxy, found.score, hidden, self.frame_wh)
+        hidden = spoiled_share(found.xyxy, self._tracker.kind_of_label[found.label]).sum(axis=1).clip(max=1)
+        quality = crops.quality(found.xyxy, found.score, hidden, self._picture_wh)
         heading = crops.heading(step.velocity_xy, step.xyxy)
         frame_is_grey = cache(lambda: crops.is_grey(rgb))
 
@@ -86,7 +102,7 @@ class CameraTracks:
         columns = (
             step.key,
             step.confirmed,
-            step.xyxy.clip(0, self.frame_wh * 2),
+            (step.xyxy * self._to_source).clip(0, self._frame_wh * 2),
             found.score,
             found.label,
             found.xyxy,
@@ -122,7 +138,7 @@ class CameraTracks:
                 kind=self._kinds[label],
                 label=self._labels[label],
                 source=track.source,
-                frame_wh=self.frame_wh,
+                frame_wh=self._frame_wh,
                 path=fill_path(np.array(track.rows), frames)[min(track.sequence, 1) :],
                 samples=(),
                 model_hash="",
@@ -132,3 +148,8 @@ class CameraTracks:
             track.sequence += 1
             del track.rows[:-1]
         return drafts
+
+
+def _square_pixel_wh(frame: Frame) -> tuple[int, int]:
+    width, height = frame.size_wh
+    return math.ceil(width * min(frame.pixel_aspect, MAX_PIXEL_ASPECT)), height

@@ -7,13 +7,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from crosscam.tracking.boxes import Floats, area, shared_area
+from crosscam.tracking.boxes import Floats
 from crosscam.updates import HEADINGS, UNKNOWN_HEADING, Sample
 
 FULL_SIZE_PX = 128
 """A longer side than this shows a re-ID model little more."""
-BEHIND_WEIGHT = 0.4
-"""Another of its kind behind an object hides none of it, but does confuse its crop."""
 EDGE_SHARE = 0.005
 """A box this close to the frame's edge, as a share of the frame, is taken to be cut off by it."""
 CUT_OFF_QUALITY = 0.6
@@ -59,16 +57,6 @@ def is_grey(rgb: NDArray[np.uint8]) -> bool:
     stride = max(1, max(rgb.shape[:2]) // 24)
     chroma = np.ptp(rgb[::stride, ::stride], axis=2)
     return bool(np.count_nonzero(chroma > GREY_CHROMA) <= 0.02 * chroma.size)
-
-
-def hidden_share(xyxy: Floats, kind: NDArray[np.intp]) -> Floats:
-    """How much of each box the others spoil, from 0 to 1. The box whose foot is lower stands in front."""
-    shared = shared_area(xyxy, xyxy)
-    np.fill_diagonal(shared, 0)
-    foot, height = xyxy[:, 3], xyxy[:, 3] - xyxy[:, 1]
-    behind = foot < (foot - 0.05 * height)[:, None]
-    weight = np.where(behind, BEHIND_WEIGHT * (kind == kind[:, None]), 1)
-    return np.minimum((shared * weight).sum(1) / area(xyxy), 1)
 
 
 def quality(xyxy: Floats, score: Floats, hidden: Floats, frame_wh: tuple[int, int]) -> Floats:

@@ -1,4 +1,5 @@
 import functools
+import functools
 import os
 from pathlib import Path
 
@@ -45,3 +46,11 @@ def scene_run(reference_data, tmp_path_factory):
         return out
 
     return scene_run
+
+
+@pytest.fixture(scope="session")
+def small_network(tmp_path_factory):
+    """From the name of a network to the path of a small untrained one."""
+    from tests.small_networks import write_network
+
+    return functools.cache(functools.partial(write_network, tmp_path_factory.mktemp("networks")))

@@ -1,4 +1,3 @@
-import functools
 import importlib.util
 
 import pytest
@@ -26,13 +25,6 @@ def backend(request):
     if wants_gpu != bool(gpu_name() and gpu_name() in backend.description):
         pytest.skip(f"this machine has {backend.description}")
     return backend
-
-
-@pytest.fixture(scope="session")
-def small_network(tmp_path_factory):
-    from tests.small_networks import write_network
-
-    return functools.cache(functools.partial(write_network, tmp_path_factory.mktemp("networks")))
 
 
 @pytest.fixture(scope="session")

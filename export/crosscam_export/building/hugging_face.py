@@ -13,8 +13,9 @@ from crosscam_export.building.torch_graph import TorchGraph
 
 def hugging_face_graph(source: ModelSource) -> TorchGraph:
     try:
+        # Fused attention exports with a NaN guard that TensorRT fails to compile.
         model, loading = AutoModelForObjectDetection.from_pretrained(
-            source.location, trust_remote_code=False, output_loading_info=True
+            source.location, trust_remote_code=False, output_loading_info=True, attn_implementation="eager"
         )
         processor = AutoImageProcessor.from_pretrained(source.location, trust_remote_code=False)
     except (OSError, ValueError) as error:

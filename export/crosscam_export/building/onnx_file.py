@@ -35,6 +35,8 @@ class OnnxFile:
                 f"{self._path} is not a detector that crosscam exported, with its labels in "
                 f"{card_path(self._path).name}. Give the checkpoint that it came from."
             )
+        if card.labels and not is_detector:
+            raise InputError(f"{self._path} is a detector, not a re-ID model. Give it as `--detector`.")
         inputs, batch, hw = self._standardise_inputs()
         if not is_detector:
             self._flatten_output()

@@ -1,5 +1,7 @@
 """The graphs of Ultralytics detectors, cut before their own selection so that all are treated alike."""
 
+import shutil
+import tempfile
 from pathlib import Path
 from types import MethodType
 
@@ -22,9 +24,13 @@ from crosscam_export.building.torch_graph import TorchGraph
 def ultralytics_graph(source: ModelSource) -> TorchGraph:
     path = Path(source.location) if source.is_local else _download(source.location)
     try:
-        model, checkpoint = load_checkpoint(path, fuse=True)
+        # Ultralytics rewrites a path that holds `yolov5` or an apostrophe, and downloads what it then names.
+        with tempfile.TemporaryDirectory() as folder:
+            model, checkpoint = load_checkpoint(shutil.copyfile(path, Path(folder, "detector.pt")), fuse=True)
     except Exception as error:  # Unpickling can fail in any way.
-        raise InputError(f"{path} is not an Ultralytics checkpoint, or is damaged: {error}") from None
+        raise InputError(
+            f"{path} is not an Ultralytics checkpoint, or is damaged ({type(error).__name__}). Give a .pt file that Ultralytics loads."
+        ) from None
     head = model.model[-1]
     if not isinstance(head, Detect | RTDETRDecoder) or model.task == "obb":
         raise InputError(f"{path} is a model for '{model.task}'. Give one that finds upright boxes.")
@@ -51,7 +57,7 @@ def _download(name: str) -> Path:
         )
     if not path.exists():
         try:
-            attempt_download_asset(path, retry=0)
+            return Path(attempt_download_asset(path, retry=0))
         except OSError as error:
             raise DownloadError(f"{name} could not be downloaded ({error}). Give its .pt file.") from None
     return path

@@ -61,6 +61,8 @@ def open_backend(name: str = "auto", models: Iterable[object] = ()) -> Backend:
     if name == "auto":
         backend = fastest_backend(models)
         log.info("Backend: %s.", backend.description)
+        if gpu_name() and backend.form == "onnx":
+            log.warning("The %s goes unused; `crosscam doctor` says why.", gpu_name())
         return backend
     if name not in BACKENDS:
         raise InputError(f"There is no backend '{name}'. Choose auto, {', '.join(BACKENDS)}.")

@@ -60,6 +60,8 @@ class ModelSource:
         else:
             # An ONNX file may keep its weights in NAME.onnx.data or NAME.onnx_data.
             files = [path, card_path(path), Path(f"{path}.data"), Path(f"{path}_data")]
+            if path.suffix not in (".onnx", ".safetensors"):
+                files.append(path.with_name("ind2word.pkl"))  # The vocabulary of an SSAN from its authors.
         hashes = [content_hash(file) for file in files if file.is_file()]
         return cls(role, str(path.absolute()), preset, _digest(*hashes, preset))
 

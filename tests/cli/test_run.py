@@ -9,7 +9,6 @@ import time
 from collections import defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
-from types import SimpleNamespace
 
 import av
 import pytest
@@ -17,7 +16,6 @@ from tests.footage import BLUE, GREEN, RED, YELLOW, Blob, find_blob, write_clip
 from tests.store.sites import read_csv
 
 import crosscam
-from crosscam.cli import main
 from crosscam.video.palette import identity_rgb
 
 OUTPUTS = {"site.db", "tracks.csv", "tracklets.csv", "transits.csv", "run.json", "report.html"}
@@ -42,22 +40,6 @@ def site(tmp_path_factory):
 def models(standins):
     embedder = str(standins.embedder)
     return ["--detector", str(standins.detector), "--person-model", embedder, "--vehicle-model", embedder]
-
-
-@pytest.fixture
-def command(monkeypatch, capsys, tmp_path):
-    """Runs the command in an empty working folder."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(signal, "default_int_handler", signal.SIG_DFL)
-
-    def command(*arguments):
-        monkeypatch.setattr(sys, "argv", ["crosscam", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        out, err = capsys.readouterr()
-        return SimpleNamespace(status=ending.value.code, out=out, err=err)
-
-    return command
 
 
 @pytest.fixture

@@ -15,11 +15,8 @@ def scores(reference_data, scene, found):
 
 
 @pytest.mark.parametrize(("scene", "floor"), [("terrace", 82), ("pets-apart", 88)])
-def test_footage(reference_data, tmp_path, scene, floor):
-    crosscam.run(
-        reference_data / "scenes" / scene, out=tmp_path, detector=reference_data / "weights/yolo11n.pt"
-    )
-    assert scores(reference_data, scene, tmp_path / "tracks.csv")["idf1"] >= floor
+def test_footage(reference_data, scene_run, scene, floor):
+    assert scores(reference_data, scene, scene_run(scene) / "tracks.csv")["idf1"] >= floor
 
 
 def test_tracklets_made_elsewhere(reference_data, tmp_path):

@@ -183,9 +183,7 @@ def main() -> None:
         return
     for crops_each in (1, 10):
         found_first, ranks = search_people(DATA / "scenes/pets-apart", arguments.folder, crops_each)
-        print(
-            f"Found first, with {crops_each} for each person and camera: {sum(found_first)} of {len(found_first)}"
-        )
+        print(f"Found first ({crops_each} a person and camera): {sum(found_first)} of {len(found_first)}")
     for sentence, rank in ranks.items():
         print(f"Rank {rank}: {sentence}")
 

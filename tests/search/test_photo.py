@@ -53,6 +53,7 @@ def test_what_is_not_a_whole_picture_is_refused(tmp_path):
 
 
 CAR, WALKER = Subject("vehicle", (0, 0, 200, 100)), Subject("person", (300, 0, 340, 100))
+RIDER, MOTORCYCLE = Subject("person", (0, 0, 80, 120)), Subject("vehicle", (9, 70, 70, 160), 0.5)
 
 
 @pytest.mark.parametrize(
@@ -64,6 +65,7 @@ CAR, WALKER = Subject("vehicle", (0, 0, 200, 100)), Subject("person", (300, 0, 3
             (300, 400), [WALKER, CAR._replace(score=0.2)], None, None, WALKER, id="not a doubtful one"
         ),
         pytest.param((110, 210), [CAR], None, None, ("vehicle", (0, 0, 210, 110)), id="a crop is used whole"),
+        pytest.param((160, 80), [RIDER, MOTORCYCLE], None, None, ("vehicle", (0, 0, 80, 160)), id="ridden"),
         pytest.param((128, 64), [], None, None, ("person", (0, 0, 64, 128)), id="undetected and tall"),
         pytest.param((64, 128), [], None, None, ("vehicle", (0, 0, 128, 64)), id="undetected and wide"),
         pytest.param((300, 400), [], None, (5, 5, 25, 65), ("person", (5, 5, 25, 65)), id="a box"),

@@ -21,7 +21,7 @@ _PUBLISHED = (
 def read_dataset(folder: Path, attributes: Path | None = None) -> Dataset:
     """The dataset in `folder`, whose layout is recognised by its content.
 
-    With `attributes` (Market-1501's `market_attribute.mat`), training and query images get generated captions.
+    With `attributes` (Market-1501's `market_attribute.mat`), its images get generated captions.
     """
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give the folder that the dataset was unpacked into.")

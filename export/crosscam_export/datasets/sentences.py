@@ -1,4 +1,4 @@
-"""English descriptions generated from Market-1501's attributes, for training a text model with no captions."""
+"""English descriptions generated from Market-1501's attributes, to train a text model on."""
 
 import dataclasses
 import random
@@ -128,7 +128,7 @@ def _expand(name: str, bindings: dict[str, str], rng: random.Random) -> str:
 @cache
 def _grammar() -> dict[str, list[list[str]]]:
     """Each rule's alternatives, repeated by weight, as text and rule names in turn."""
-    grammar = defaultdict(list)
+    grammar: dict[str, list[list[str]]] = defaultdict(list)
     for name, rule in read_yaml(Path(__file__).with_name("phrasings.yaml")).items():
         for alternative in rule.split("|"):
             weight, _, text = alternative.strip().rpartition("*")

@@ -1,4 +1,4 @@
-"""The checkpoints that the networks' authors publish, loaded strictly and without running anything in them."""
+"""The checkpoints that the networks' authors publish, loaded strictly and without running any code."""
 
 from pathlib import Path
 

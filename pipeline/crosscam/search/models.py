@@ -18,7 +18,7 @@ KINDS = ("person", "vehicle")
 
 
 class SearchModels:
-    """The run's own detector and re-ID models, unless `given` names another place for one, and a text model."""
+    """A text model, and the run's own detector and re-ID models. `given` overrides their places."""
 
     def __init__(self, store: Store, backend: str, given: dict[str, str | Path | None]) -> None:
         self._store, self._backend_name, self._given = store, backend, given
@@ -76,6 +76,6 @@ class SearchModels:
         if recorded := (self._store.note("models") or {}).get(role):
             return recorded
         raise InputError(
-            f"{self._store.folder} was linked from tracklets made elsewhere, so it has no model to read a photo "
-            "with. Search a folder that `crosscam run` wrote."
+            f"{self._store.folder} was linked from tracklets made elsewhere, so it has no model "
+            "to read a photo with. Search a folder that `crosscam run` wrote."
         )

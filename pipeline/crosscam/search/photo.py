@@ -95,7 +95,11 @@ def choose_subject(
         return Subject(guess, region)
     chosen, *others = sorted(found, key=lambda subject: -subject.area * subject.score)
     if is_cut_out or chosen.area >= CROP_SHARE * width * height:
-        return Subject(chosen.kind, region)
+        # What reaches lowest stands in front: a motorcycle under its rider, a walker before a parked car.
+        nearest = max(found, key=lambda subject: subject.xyxy[3])
+        if any(subject.kind != nearest.kind for subject in found):
+            log.info("The picture is taken as a %s. See --kind.", nearest.kind)
+        return Subject(nearest.kind, region)
     log.info("Searching for the %s.", chosen)
     if others:
         log.info("Also in the photo: %s.", "; ".join(map(str, others[:_OTHERS_NAMED])))

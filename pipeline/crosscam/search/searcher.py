@@ -78,7 +78,7 @@ class Searcher:
         vehicle_model: str | Path | None = None,
         text_model: str | Path | None = None,
     ) -> Iterator[Self]:
-        """Open a run's folder. The detector and re-ID models are the run's own; name them only if they moved."""
+        """Open a run's folder. Name the run's detector and re-ID models only if they have moved."""
         given = {"detector": detector, "person": person_model, "vehicle": vehicle_model, "text": text_model}
         with (
             Store.reading(Path(folder)) as store,
@@ -146,8 +146,8 @@ class Searcher:
             log.warning("Words that the model does not know, and ignores: %s", ", ".join(named))
         if set(split_words(sentence)) <= _EMPTY_WORDS.union(unknown):
             raise InputError(
-                f"The model knows no describing word in '{sentence}'. Describe a person's clothes in English, "
-                "as in 'a woman in a red top and black shorts'."
+                f"The model knows no describing word in '{sentence}'. Describe a person's clothes "
+                "in English, as in 'a woman in a red top and black shorts'."
             )
         if len(ids) == MAX_WORDS:
             log.warning("Only the first %d words are read.", MAX_WORDS)

@@ -1,4 +1,4 @@
-"""A vector for each sighting: the mean of its stored embeddings, or of its crops as a text model sees them."""
+"""Each sighting's vector: the mean of its stored embeddings, or of its crops as a text model sees them."""
 
 import io
 import json
@@ -33,7 +33,8 @@ _AMONG = "IN (SELECT value FROM json_each(?))"
 def stored_vectors(store: Store, sightings: Ids) -> tuple[Ids, Vectors]:
     """Those of the sightings that have embeddings, in ascending order, and their vectors."""
     rows = store.db.execute(
-        f"SELECT sighting, quality, embedding FROM sighting_samples WHERE sighting {_AMONG} AND embedding NOTNULL",
+        f"""SELECT sighting, quality, embedding FROM sighting_samples
+            WHERE sighting {_AMONG} AND embedding NOTNULL""",
         (json.dumps(sightings.tolist()),),
     )
     return _weighted_means(rows.fetchall(), EMBEDDING_DTYPE)
@@ -104,7 +105,7 @@ class CropVectors:
         return dict.fromkeys(samples, b"") | finite
 
     def _run(self, statement: str, parameters: Sequence[tuple]) -> list[tuple]:
-        """Use the cache. A damaged file is started afresh, and memory stands in for one that cannot be written."""
+        """A damaged cache is started afresh, and memory stands in for one that cannot be written."""
         try:
             return self._execute(statement, parameters)
         except (sqlite3.DatabaseError, OSError) as error:

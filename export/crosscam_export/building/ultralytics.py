@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 from types import MethodType
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,7 +30,7 @@ def ultralytics_graph(source: ModelSource) -> TorchGraph:
             model, checkpoint = load_checkpoint(shutil.copyfile(path, Path(folder, "detector.pt")), fuse=True)
     except Exception as error:  # Unpickling can fail in any way.
         raise InputError(
-            f"{path} is not an Ultralytics checkpoint, or is damaged ({type(error).__name__}). Give a .pt file that Ultralytics loads."
+            f"{path} is not an Ultralytics checkpoint, or is damaged ({error!r:.200}). Check the file."
         ) from None
     head = model.model[-1]
     if not isinstance(head, Detect | RTDETRDecoder) or model.task == "obb":
@@ -67,7 +68,7 @@ class _Yolo(nn.Module):
     def __init__(self, model: nn.Module) -> None:
         super().__init__()
         self.model = model
-        self.head = model.model[-1]  # type: ignore[index]
+        self.head: Any = model.model[-1]  # type: ignore[index]
         self.strides = self.head.stride.tolist()
         # The head's own decoding goes unused, and would tie the graph to the size at which it is traced.
         self.head.forward = MethodType(_raw_outputs, self.head)

@@ -59,7 +59,7 @@ class DeviceArrays:
     def _resized(self, crops: Sequence[Tensor], hw: tuple[int, int]) -> Tensor:
         """Crops of any sizes at once: each sits on a common canvas, with resizing matrices of its own."""
         sizes = np.array([crop.shape[:2] for crop in crops], np.float32)
-        count, height, width = len(crops), *sizes.max(axis=0).astype(int).tolist()
+        count, height, width = len(crops), int(sizes[:, 0].max()), int(sizes[:, 1].max())
         canvas = crops[0].new_zeros(count, height, width, 3)
         for slot, crop in zip(canvas, crops, strict=True):
             slot[: crop.shape[0], : crop.shape[1]].copy_(crop)

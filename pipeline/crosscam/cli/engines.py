@@ -23,13 +23,13 @@ def engines(
     from rich.table import Column, Table
     from rich.text import Text
 
-    from crosscam.config import SiteConfig
+    from crosscam.config import ModelsConfig, SiteConfig
     from crosscam.detection.loading import choose_detector
     from crosscam.engines import Form, ModelSource, engines_folder, ensure_built, find_built
     from crosscam.engines.sources import is_onnx
     from crosscam.engines.toolchain import gpu_name, tensorrt_package
 
-    models = (SiteConfig.load(config) if config else SiteConfig()).models
+    models = SiteConfig.load(config).models if config else ModelsConfig()
     sources = {
         "person": ModelSource.reid(person_model or models.person),
         "vehicle": ModelSource.reid(vehicle_model or models.vehicle),

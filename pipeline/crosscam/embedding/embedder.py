@@ -71,7 +71,8 @@ def load_embedder(model: str | Path, backend: Backend) -> Embedder:
 def unit_length(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
     with np.errstate(all="ignore"):
         lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
-        return vectors / np.where(np.isfinite(lengths), lengths, np.nan)
+        lengths[~np.isfinite(lengths)] = np.nan
+        return vectors / lengths
 
 
 def _cut(image: Array, xyxy: ArrayLike) -> list[Array]:

@@ -65,10 +65,10 @@ def _download(name: str) -> Path:
 
 
 class _Yolo(nn.Module):
-    def __init__(self, model: nn.Module) -> None:
+    def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
-        self.head: Any = model.model[-1]  # type: ignore[index]
+        self.head = model.model[-1]
         self.strides = self.head.stride.tolist()
         # The head's own decoding goes unused, and would tie the graph to the size at which it is traced.
         self.head.forward = MethodType(_raw_outputs, self.head)

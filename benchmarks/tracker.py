@@ -149,12 +149,8 @@ def main() -> None:
     for shown, schedule in SCHEDULES.items():
         for output in [online, gaps_filled] if shown == "every frame" else [gaps_filled]:
             for name, run in runners.items():
-                scores = score(clips, [output(run(clip, schedule(clip))[0]) for clip in clips])
-                print(
-                    f"{shown:14}{output.__name__:13}{name:11}{{HOTA:6.1f}}{{IDF1:6.1f}}{{switches:10.0f}}".format(
-                        **scores
-                    )
-                )
+                hota, idf1, switches = score(clips, [output(run(c, schedule(c))[0]) for c in clips]).values()
+                print(f"{shown:14}{output.__name__:13}{name:11}{hota:6.1f}{idf1:6.1f}{switches:10.0f}")
 
     every_frame = SCHEDULES["every frame"]
     seconds = np.min(

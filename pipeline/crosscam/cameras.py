@@ -1,23 +1,18 @@
 """Frames in, track updates out, with the models' work batched across cameras."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from crosscam.backends import Backend
+from crosscam.detection import Detector
+from crosscam.embedding import Embedder
 from crosscam.tracking.camera import CameraTracks, Draft
 from crosscam.tracking.crops import Crop
 from crosscam.updates import TrackUpdate
 from crosscam.video.frame import Frame
-
-if TYPE_CHECKING:
-    from crosscam.backends import Backend
-    from crosscam.detection import Detector
-    from crosscam.embedding import Embedder
 
 DETECTION_PERIOD_S = 0.12
 """About 8 Hz: every third frame at 25 frames a second."""

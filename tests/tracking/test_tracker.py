@@ -110,6 +110,16 @@ def test_a_small_faint_walker_is_tracked_and_a_faint_post_is_not():
     assert_one_track_each(follow(scene, ticks(10), jitter_px=0.6), ["walker"])
 
 
+@pytest.mark.parametrize(
+    ("real", "mistaken"), [(0.6, 0.3), (0.9, 0.4), (0.998, 0.8)], ids=["faint", "YOLO", "DETR"]
+)
+def test_a_detector_s_mistakes_are_told_by_its_own_scale(real, mistaken):
+    def scene(time_s):
+        return {"walker": box(100 + 70 * time_s, score=real), "post": box(900, score=mistaken)}
+
+    assert_one_track_each(follow(scene, ticks(5)), ["walker"])
+
+
 def test_a_single_detection_or_a_second_box_on_one_person_is_no_track():
     def scene(time_s):
         x = 100 + 70 * time_s

@@ -10,21 +10,20 @@ from scipy.optimize import linear_sum_assignment
 from crosscam.detection.detections import Detections
 from crosscam.tracking.boxes import Floats, area, shared_area
 
-GATE = 10.5
+GATE = 11.0
 """The evidence for a perfect pairing. A pairing needs some left after all costs."""
-SCORE_WEIGHT = 2.5
-FADING_WEIGHT = 2.5
+SCORE_WEIGHT = 3.0
+FADING_WEIGHT = 3.5
 """For a score below the track's usual one, which holds however a detector's scores are calibrated."""
 DUPLICATE_COST = 4.0
 """Times a detection's IoU with a better one."""
-MISSED_COST = 1.0
+MISSED_COST = 1.5
 MISSED_COST_PER_S = 5.0
 TENTATIVE_COST = 2.0
-VAGUENESS_WEIGHT = 1.2
 
-SAME_COLOURS = 0.78
+SAME_COLOURS = 0.75
 """Signatures more alike than this speak for a pairing, and others against it."""
-COLOUR_WEIGHT = 50.0
+COLOUR_WEIGHT = 60.0
 COLOUR_BONUS = 6.0
 COLOUR_COST = 12.0
 UNDISTURBED_COLOUR_COST = 4.0
@@ -76,7 +75,7 @@ def assign(evidence: Floats, vagueness: Floats) -> tuple[Indices, Indices]:
     """
     allowed = evidence > 0
     sharpest = vagueness.min(axis=0, where=allowed, initial=_FAR)
-    gain = np.maximum(evidence - VAGUENESS_WEIGHT * (vagueness - sharpest), _LAST_RESORT) * allowed
+    gain = np.maximum(evidence - (vagueness - sharpest), _LAST_RESORT) * allowed
     rows, columns = linear_sum_assignment(gain, maximize=True)
     paired = allowed[rows, columns]
     return rows[paired], columns[paired]

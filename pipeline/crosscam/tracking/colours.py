@@ -15,19 +15,15 @@ _ACROSS = np.linspace(0.3, 0.7, 5)
 
 _LOG = np.log(np.arange(256, dtype=np.float32) + 20)
 """Shade then shifts brightness and leaves hue. The offset quiets the noise of dark pixels."""
-_TO_BINS = np.float32([[1 / 3, 1 / 3, 1 / 3], [1, -1, 0], [0.5, 0.5, -1]]).T / np.float32([0.3, 0.2, 0.1])
+_TO_BINS = (np.array([[1 / 3, 1 / 3, 1 / 3], [1, -1, 0], [0.5, 0.5, -1]]).T / (0.3, 0.2, 0.1)).astype("f4")
 """Brightness, red against green, and yellow against blue, each in bin widths."""
-_BINS = (
-    np.arange(12, 19, dtype=np.float32),
-    np.arange(-1, 2, dtype=np.float32),
-    np.arange(-2, 3, dtype=np.float32),
-)
+_BINS = [np.arange(first, last + 1, dtype=np.float32) for first, last in [(12, 18), (-1, 1), (-2, 2)]]
 
 WIDTH = _BANDS * int(np.prod([len(bins) for bins in _BINS]))
 
 
 def signatures(rgb: NDArray[np.uint8], xyxy: Floats) -> Floats:
-    """For each box inside the picture, the square roots of a histogram for each of four bands: a unit vector."""
+    """A unit vector for each box inside the picture: the roots of a colour histogram for each band."""
     x1, y1, x2, y2 = xyxy.T[:, :, None]
     rows, columns = (y1 + (y2 - y1) * _DOWN).astype(np.intp), (x1 + (x2 - x1) * _ACROSS).astype(np.intp)
     samples = len(_DOWN) * len(_ACROSS)

@@ -28,7 +28,7 @@ SPEED_SHARE = np.c_[[1.0, 0.7, 0.5, 0.4]]
 """How a speed in an unknown direction is spread over the four."""
 DAMPING_PER_S = np.c_[[0.1, 0.3, 2.0, 0.5]]
 """A velocity fades while it is not measured: soonest for the width, which swings with each stride."""
-TAIL = 4.0
+TAIL = 3.0
 """The degrees of freedom of the Student's t distribution of residuals. A half-hidden box is far off."""
 OUTLIER_MISFIT = 3.5
 """A squared residual beyond this many variances counts for less in the correction."""

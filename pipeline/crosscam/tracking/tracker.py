@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,11 @@ from crosscam.detection.detections import Detections
 from crosscam.tracking import association, colours, motion
 from crosscam.tracking.association import Indices, Mask
 from crosscam.tracking.boxes import Floats, spoiled_share
+
+USUAL_TOP_SCORE = 0.97
+MAX_SCORE_POWER = 6.0
+"""YOLO models seldom score above the first. DETR gives 0.99 to what is there and 0.8 to its mistakes,
+so the scores of a detector seen to go higher are raised to a power that spreads them out again."""
 
 MIN_SCORE = 0.1
 """Fainter detections are ignored. Up to `BIRTH_SCORE` they can only continue a track."""
@@ -23,13 +28,11 @@ MOVED_SIZES = 0.5
 STEADY_SCORE = 0.5
 STEADY_S = 1.5
 
-LOST_S = 2.5
+LOST_S = 2.0
 TENTATIVE_LOST_S = 0.3
 SCORE_MEMORY_S = 1.0
 COLOUR_MEMORY_S = 2.0
 
-UNSEEN_SHARE = 0.6
-"""A box this much hidden says nothing of its object's colours."""
 RIVAL_SCORE_SHARE = 0.7
 """A much fainter box is more likely a second one on the same object than something that hides it."""
 TOUCHED_SHARE = 0.05
@@ -91,6 +94,7 @@ class Tracker:
         self._state: Floats = np.empty((5, 4, 0))
         self._time_s = -np.inf
         self._next_key = 0
+        self._top_score = USUAL_TOP_SCORE
 
     def update(self, detections: Detections, time_s: float, rgb: NDArray[np.uint8] | None = None) -> Step:
         """Take the detections of a later frame, however much later.
@@ -98,6 +102,7 @@ class Tracker:
         With `rgb`, inside which the boxes must lie, far fewer tracks change hands at crossings.
         """
         sides = detections.xyxy[:, 2:] - detections.xyxy[:, :2]
+        detections = replace(detections, score=self._calibrated(detections.score))
         usable = np.flatnonzero((detections.score >= MIN_SCORE) & (sides.min(axis=1) >= 1))
         found = detections[usable]
         box, variance = motion.measure(found.xyxy, found.score)
@@ -116,7 +121,7 @@ class Tracker:
             signatures = colours.signatures(rgb, found.xyxy)
             rivals = found.score > RIVAL_SCORE_SHARE * found.score[:, None]
             hidden = spoiled_share(found.xyxy, kind).sum(axis=1, where=rivals)
-            visible = np.maximum(1 - hidden / UNSEEN_SHARE, 0)
+            visible = np.maximum(1 - hidden, 0)
             disturbed = time_s - tracks["disturbed_s"] < DISTURBED_S
             evidence += association.colour_evidence(tracks["colours"], disturbed, signatures, visible)
         rows, columns = association.assign((evidence - misfit) * (tracks["kind"][:, None] == kind), vagueness)
@@ -136,6 +141,11 @@ class Tracker:
         tracks["seen_s"][rows] = self._time_s = time_s
         keys, confirmed = tracks["key"][rows], tracks["confirmed"][rows]
         return Step(keys, usable[columns], motion.xyxy(state), motion.velocity_xy(state), confirmed, ended)
+
+    def _calibrated(self, score: NDArray[np.float32]) -> NDArray[np.float32]:
+        self._top_score = float(np.fmax.reduce(score, initial=self._top_score))
+        usual_doubt, least_doubt = 1 - USUAL_TOP_SCORE, 1 - self._top_score
+        return score ** (usual_doubt / max(least_doubt, usual_doubt / MAX_SCORE_POWER))
 
     def _advance(self, time_s: float) -> list[int]:
         """Predict, and drop the tracks that are lost. They must have been missed: one long step ends none."""

@@ -1,0 +1,33 @@
+"""Accuracy ratchets on real detections. Raise a floor when the tracker improves; never lower one."""
+
+import pytest
+from benchmarks import tracker as benchmark
+
+BYTETRACK_SWITCHES = 334
+
+
+@pytest.fixture(scope="module")
+def score(reference_data):
+    clips = benchmark.read_clips(reference_data / "scenes" / "mot17")
+
+    def run(shown, output):
+        schedule = benchmark.SCHEDULES[shown]
+        return benchmark.score(clips, [output(benchmark.run_crosscam(c, schedule(c))[0]) for c in clips])
+
+    return run
+
+
+def test_online(score):
+    scores = score("every frame", benchmark.online)
+    assert scores["HOTA"] >= 68.5
+    assert scores["switches"] <= BYTETRACK_SWITCHES
+
+
+@pytest.mark.parametrize(
+    ("shown", "hota", "idf1"),
+    [("every frame", 70.0, 80.9), ("10 Hz", 69.7, 80.8), ("5 Hz", 68.8, 80.1), ("uneven", 66.3, 78.4)],
+)
+def test_with_gaps_filled(score, shown, hota, idf1):
+    scores = score(shown, benchmark.gaps_filled)
+    assert scores["HOTA"] >= hota
+    assert scores["IDF1"] >= idf1

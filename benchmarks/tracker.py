@@ -57,7 +57,9 @@ def at_rate(hz: float) -> Schedule:
 
 def uneven(clip: Clip) -> NDArray[np.int64]:
     """Steps of any length from one frame to a third of a second."""
-    frames = np.random.default_rng(0).integers(1, clip.fps // 3, len(clip.detections), endpoint=True).cumsum()
+    frames = (
+        np.random.default_rng(0).integers(1, int(clip.fps / 3), len(clip.detections), endpoint=True).cumsum()
+    )
     return frames[frames < len(clip.detections)]
 
 

@@ -96,6 +96,27 @@ def test_fast_vehicles_in_a_queue_keep_their_own_tracks():
     assert_one_track_each(follow(scene, ticks(5)), range(6))
 
 
+@pytest.mark.parametrize("hz", [5, 8, 25])
+def test_a_vehicle_that_leaves_does_not_take_over_one_that_enters_there(hz):
+    def scene(time_s):
+        whole = {"out": box(100 + 900 * time_s, wh=(150, 70), label=CAR)}
+        whole["in"] = box(2400 - 800 * time_s, 270, (135, 62), label=CAR)
+        return {
+            name: (x1, y1, min(x2, 1280), *rest) for name, (x1, y1, x2, *rest) in whole.items() if x1 < 1245
+        }
+
+    assert_one_track_each(follow(scene, ticks(2.5, hz)), ["out", "in"])
+
+
+def test_a_vehicle_that_vanished_does_not_take_over_the_next_one():
+    def scene(time_s):
+        if time_s < 2:
+            return {"first": box(150 + 200 * time_s, 400 - 110 * time_s, (220, 190), label=CAR)}
+        return {"second": box(200 * time_s - 100, 300, (220, 190), label=CAR)} if time_s > 2.3 else {}
+
+    assert_one_track_each(follow(scene, ticks(4)), ["first", "second"])
+
+
 @pytest.mark.parametrize("score", [0.5, 0.9, 0.999])
 def test_someone_who_stands_for_a_minute_stays_one_track(score):
     assert_one_track_each(follow(lambda _: {"a": box(200, score=score)}, ticks(60)), ["a"])

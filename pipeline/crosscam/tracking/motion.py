@@ -92,6 +92,12 @@ def compare(state: Floats, box: Floats, variance: Floats) -> tuple[Floats, Float
     return (TAIL + 1) / 2 * np.log(misfit.prod(0)), np.log(spread.prod(0)) / 2
 
 
+def distance(state: Floats, box: Floats) -> Floats:
+    """From each state (rows) to each box (columns), in sizes of the state's box."""
+    position = state[POSITION]
+    return np.abs(box[:2, None] - position[:2, :, None]).max(axis=0) / size(position)[:, None]
+
+
 def correct(state: Floats, box: Floats, variance: Floats) -> None:
     """Draw each state toward its box, in place."""
     position, velocity, position_variance, covariance, velocity_variance = state

@@ -30,6 +30,8 @@ STEADY_S = 1.5
 
 LOST_S = 2.0
 TENTATIVE_LOST_S = 0.3
+REACH_SIZES = 0.75
+"""A missed track is looked for only this far from its prediction, however vague that has become."""
 SCORE_MEMORY_S = 1.0
 COLOUR_MEMORY_S = 2.0
 
@@ -124,7 +126,9 @@ class Tracker:
             visible = np.maximum(1 - hidden, 0)
             disturbed = time_s - tracks["disturbed_s"] < DISTURBED_S
             evidence += association.colour_evidence(tracks["colours"], disturbed, signatures, visible)
-        rows, columns = association.assign((evidence - misfit) * (tracks["kind"][:, None] == kind), vagueness)
+        in_reach = (missed_s == 0)[:, None] | (motion.distance(self._state, box) < REACH_SIZES)
+        possible = in_reach & (tracks["kind"][:, None] == kind)
+        rows, columns = association.assign((evidence - misfit) * possible, vagueness)
         self._continue(rows, box[:, columns], variance[:, columns], found.score[columns], time_s)
 
         is_new = (found.score >= SURE_SCORE) | ((found.score >= BIRTH_SCORE) & (nested < BIRTH_OVERLAP))
@@ -143,19 +147,20 @@ class Tracker:
         return Step(keys, usable[columns], motion.xyxy(state), motion.velocity_xy(state), confirmed, ended)
 
     def _calibrated(self, score: NDArray[np.float32]) -> NDArray[np.float32]:
-        self._top_score = float(np.fmax.reduce(score, initial=self._top_score))
+        self._top_score = max(self._top_score, float(score.max(initial=0)))
         usual_doubt, least_doubt = 1 - USUAL_TOP_SCORE, 1 - self._top_score
         return score ** (usual_doubt / max(least_doubt, usual_doubt / MAX_SCORE_POWER))
 
     def _advance(self, time_s: float) -> list[int]:
-        """Predict, and drop the tracks that are lost. They must have been missed: one long step ends none."""
+        """Predict, and drop the tracks that are lost. Time alone loses none: it must also be missed."""
         tracks = self._tracks
         motion.predict(self._state, time_s - self._time_s, self._calm_speed[tracks["kind"]])
         xyxy = motion.xyxy(self._state)
         # Whatever comes in where a track has just gone out is something else.
-        gone = (np.abs(xyxy[:, :2] + xyxy[:, 2:] - self._frame_wh) > self._frame_wh).any(axis=1)
+        gone = ((xyxy[:, :2] > self._frame_wh) | (xyxy[:, 2:] < 0)).any(axis=1)
+        half_gone = (np.abs(xyxy[:, :2] + xyxy[:, 2:] - self._frame_wh) > self._frame_wh).any(axis=1)
         overdue = time_s - tracks["seen_s"] > np.where(tracks["confirmed"], LOST_S, TENTATIVE_LOST_S)
-        lost = (tracks["seen_s"] < self._time_s) & (gone | overdue)
+        lost = gone | ((tracks["seen_s"] < self._time_s) & (half_gone | overdue))
         if not lost.any():
             return []
         self._tracks, self._state = tracks[~lost], self._state[:, :, ~lost]

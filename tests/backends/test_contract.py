@@ -183,7 +183,7 @@ def test_a_hugging_face_detector_gives_the_boxes_of_its_own_post_processing(back
     Builder(ModelSource.detector(folder)).ensure(backend.form)
     detector = load_detector(folder, backend, size=128)
     assert (detector.labels, detector.kinds) == (("Pedestrian", "van"), ("person", "vehicle"))
-    for hw in ((96, 128), (128, 64)):
+    for hw in ((96, 128), (128, 32)):
         frame = np.array(Image.fromarray(awkward_crops()[2]).resize(hw[::-1]))
         outputs = model(**processor(frame, do_resize=False, return_tensors="pt"))
         (expected,) = processor.post_process_object_detection(outputs, 0.1, [hw])

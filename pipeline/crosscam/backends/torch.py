@@ -26,6 +26,8 @@ class TorchBackend(DeviceArrays):
     def load(self, built: Built) -> Runner:
         with built.path.open("rb") as file:
             program = torch.export.load(file).module(check_guards=False)
+        # Tracing leaves out sizes of 1, such as a side of 32 pixels at stride 32, though they run as well.
+        program.validate_inputs = False  # type: ignore[assignment]
         run = _CudaGraphs(program) if self.device.type == "cuda" else program
 
         @torch.no_grad()

@@ -1,46 +1,89 @@
 """Matching with the whole recording in view."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
+from crosscam.matching.cleaning import is_ignored, is_junk, split, without_bad_samples
+from crosscam.matching.clustering import Join
+from crosscam.matching.conclusions import camera_links, explain
 from crosscam.matching.knowledge import SiteKnowledge
-from crosscam.matching.records import Link, Matching, Piece, Tracklet
+from crosscam.matching.learning import learn, link
+from crosscam.matching.memory import population_of, recall, remember
+from crosscam.matching.pieces import Pieces, tabulate
+from crosscam.matching.records import Matching, Piece, Tracklet
+from crosscam.matching.site import Cue, Site
+
+ROUNDS = 5
+LARGE_SITE_ROUNDS = 3
+LARGE_SITE_PIECES = 20_000
 
 
 def match_offline(
-    tracklets: Iterable[Tracklet], knowledge: SiteKnowledge, learned: Mapping[str, Any] | None = None
+    tracklets: Iterable[Tracklet],
+    knowledge: SiteKnowledge,
+    learned: Mapping[str, Any] | None = None,
+    without: Collection[Cue] = (),
 ) -> Matching:
-    ordered = sorted(tracklets, key=lambda t: (t.start_s, t.camera, t.track))
-    groups = [[i] for i in range(len(ordered))]
-    group_of = list(range(len(ordered)))
-    links = []
-    for population in {(t.kind, t.model_hash) for t in ordered if len(t.embeddings)}:
-        rows = [
-            i for i, t in enumerate(ordered) if (t.kind, t.model_hash) == population and len(t.embeddings)
-        ]
-        vectors = np.array([ordered[i].embeddings.mean(axis=0) for i in rows])
-        cameras = np.array([ordered[i].camera for i in rows])
-        for camera in set(cameras):
-            here = cameras == camera
-            vectors[here] -= vectors[here].sum(axis=0) / (here.sum() + 3)
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9
-        similarity = np.triu(vectors @ vectors.T, 1)
-        for a, b in sorted(zip(*np.nonzero(similarity > 0.55), strict=True), key=lambda p: -similarity[p]):
-            first, second = groups[group_of[rows[a]]], groups[group_of[rows[b]]]
-            if not any(_together(ordered[i], ordered[j]) for i in first for j in second):
-                links.append(Link(rows[a], rows[b], float(similarity[a, b]), {"appearance": 1.0}))
-                first += second
-                for i in second:
-                    group_of[i] = group_of[rows[a]]
-    number: dict[int, int] = {}
-    pieces = [
-        Piece(t.camera, t.track, t.start_s, t.end_s, number.setdefault(group, len(number) + 1))
-        for t, group in zip(ordered, group_of, strict=True)
-    ]
-    return Matching(pieces, links)
+    """Give every piece of every tracklet an identity. Times go in and come out on each camera's own clock.
+
+    `learned` is an earlier `Matching.learned` to start from. `without` switches cues off, for measuring them.
+    """
+    populations = defaultdict(list)
+    for tracklet in sorted(tracklets, key=lambda t: (t.start_s, t.camera, t.track)):
+        if not (
+            is_ignored(tracklet, knowledge.camera(tracklet.camera))
+            or (Cue.JUNK not in without and is_junk(tracklet))
+        ):
+            tracklet = without_bad_samples(tracklet)
+            populations[population_of(tracklet)].append(tracklet)
+
+    parts = populations.pop("", [])
+    identities = list(range(len(parts)))
+    joins: list[Join] = []
+    models = {}
+    for population, members in sorted(populations.items()):
+        site, earlier = recall(learned, population, knowledge, without)
+        pieces = _pieces(members, site)
+        model = learn(pieces, site, earlier, ROUNDS if len(pieces) < LARGE_SITE_PIECES else LARGE_SITE_ROUNDS)
+        models[population] = site, model
+        identity, joined = link(pieces, model, site)
+        offset = len(parts)
+        parts += pieces["tracklet"].tolist()
+        identities += (identity + offset).tolist()
+        joins += [Join(kept + offset, absorbed + offset, *rest) for kept, absorbed, *rest in joined]
+
+    found, rows = _numbered(parts, identities, knowledge)
+    links = explain(found, rows, joins)
+    return Matching(
+        found, links, {}, camera_links(found, links, models.values(), knowledge), remember(learned, models)
+    )
 
 
-def _together(a: Tracklet, b: Tracklet) -> bool:
-    return a.camera == b.camera and a.start_s <= b.end_s and b.start_s <= a.end_s
+def _pieces(tracklets: list[Tracklet], site: Site) -> Pieces:
+    parts = split(tracklets) if Cue.SPLITTING in site.cues else [[tracklet] for tracklet in tracklets]
+    tracks = [track for track, of_track in enumerate(parts) for _ in of_track]
+    pieces = tabulate([part for of_track in parts for part in of_track], tracks, site)
+    return pieces[pieces["start_s"].argsort(kind="stable")]
+
+
+def _numbered(
+    parts: list[Tracklet], identities: list[int], knowledge: SiteKnowledge
+) -> tuple[list[Piece], list[int]]:
+    """Pieces in order of start, with needless cuts healed, and the part with which each begins."""
+    start_s = [part.start_s + knowledge.camera(part.camera).clock_offset_s for part in parts]
+    pieces: list[Piece] = []
+    rows = []
+    numbers: dict[int, int] = {}
+    latest: dict[tuple[str, int], int] = {}
+    for row in sorted(range(len(parts)), key=start_s.__getitem__):
+        part, identity = parts[row], numbers.setdefault(identities[row], len(numbers) + 1)
+        at = latest.get((part.camera, part.track))
+        if at is not None and pieces[at].identity == identity:
+            pieces[at] = replace(pieces[at], end_s=part.end_s)
+        else:
+            latest[part.camera, part.track] = len(pieces)
+            pieces.append(Piece(part.camera, part.track, part.start_s, part.end_s, identity))
+            rows.append(row)
+    return pieces, rows

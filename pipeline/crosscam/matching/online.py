@@ -1,17 +1,156 @@
-"""Matching from the past alone."""
+"""Matching from the past alone: a track is named within seconds, and later merges are announced."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+import heapq
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
+from crosscam.matching.cleaning import between, is_ignored, is_junk, without_bad_samples
+from crosscam.matching.clustering import Join
+from crosscam.matching.conclusions import camera_links, explain
+from crosscam.matching.gallery import Gallery
 from crosscam.matching.knowledge import SiteKnowledge
-from crosscam.matching.offline import match_offline
-from crosscam.matching.records import Matching, Tracklet
+from crosscam.matching.memory import population_of, recall, remember
+from crosscam.matching.model import SiteModel
+from crosscam.matching.records import Matching, Piece, Tracklet
+from crosscam.matching.site import Cue, Site
+
+NAMING_S = 2.0
+"""A track is named at its first update after this age, or when it ends."""
+UPDATE_S = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Named:
+    """A track's first identity. `join` says why, if that identity was already known."""
+
+    camera: str
+    track: int
+    identity: int
+    join: Join | None
+
+
+class OnlineMatcher:
+    """Holds the tracks of the last `horizon_s` seconds, and a bounded number more to learn from."""
+
+    def __init__(
+        self,
+        knowledge: SiteKnowledge,
+        learned: Mapping[str, Any] | None = None,
+        without: Collection[Cue] = (),
+    ) -> None:
+        self._knowledge, self._learned, self._without = knowledge, learned, without
+        self._galleries: dict[str, Gallery] = {}
+        self._open: dict[tuple[str, int], int] = {}
+        self._next_identity = 1
+
+    def __len__(self) -> int:
+        """How many tracks are held."""
+        return sum(map(len, self._galleries.values()))
+
+    def observe(self, tracklet: Tracklet, ended: bool, now_s: float) -> tuple[Named | None, list[Join]]:
+        """Take in all that is known so far of one track, at a time on the site's clock.
+
+        Gives the track's name if it gets one now, and any merges of identities that were named before.
+        """
+        key = tracklet.camera, tracklet.track
+        is_new = key not in self._open
+        if is_new:
+            too_young = not ended and tracklet.end_s - tracklet.start_s < NAMING_S - 1e-6
+            junk = Cue.JUNK not in self._without and is_junk(tracklet)
+            if too_young or junk or is_ignored(tracklet, self._knowledge.camera(tracklet.camera)):
+                return None, []
+        identity = self._open.setdefault(key, self._next_identity)
+
+        tracklet = without_bad_samples(tracklet)
+        merges = []
+        if population := population_of(tracklet):
+            if population not in self._galleries:
+                self._galleries[population] = Gallery(
+                    *recall(self._learned, population, self._knowledge, self._without)
+                )
+            merges = self._galleries[population].observe(tracklet, identity, ended, now_s)
+        for merge in merges:
+            self._open.update(
+                {track: merge.kept for track, held in self._open.items() if held == merge.absorbed}
+            )
+
+        named = None
+        if is_new:
+            # A number that is merged away before anyone hears of it is used again.
+            join = next((merge for merge in merges if merge.absorbed == identity), None)
+            named = Named(*key, self._open[key], join)
+            merges = [merge for merge in merges if merge is not join]
+            self._next_identity += join is None
+        if ended:
+            del self._open[key]
+        return named, merges
+
+    def models(self) -> dict[str, tuple[Site, SiteModel]]:
+        return {
+            name: (gallery.site, gallery.model) for name, gallery in self._galleries.items() if gallery.model
+        }
 
 
 def match_online(
-    tracklets: Iterable[Tracklet], knowledge: SiteKnowledge, learned: Mapping[str, Any] | None = None
+    tracklets: Iterable[Tracklet],
+    knowledge: SiteKnowledge,
+    learned: Mapping[str, Any] | None = None,
+    without: Collection[Cue] = (),
 ) -> Matching:
-    """Interim: the offline result in the online shape."""
-    matching = match_offline(tracklets, knowledge, learned)
-    return replace(matching, pieces=[replace(p, first_identity=p.identity) for p in matching.pieces])
+    """Replay tracklets through an `OnlineMatcher` as they would have arrived. See `match_offline`."""
+    ordered = sorted(
+        tracklets, key=lambda t: (t.start_s + knowledge.camera(t.camera).clock_offset_s, t.track, t.camera)
+    )
+    matcher = OnlineMatcher(knowledge, learned, without)
+    first_identity: dict[int, int] = {}
+    groups: dict[int, int] = {}
+    joins: list[Join] = []
+    for now_s, row, so_far, ended in _replay(ordered, knowledge):
+        named, merges = matcher.observe(so_far, ended, now_s)
+        if named:
+            first_identity[row] = groups[row] = named.identity
+            if named.join:
+                groups[row] = -1 - row  # It never had an identity of its own.
+                joins.append(named.join._replace(absorbed=groups[row]))
+        joins += merges
+
+    aliases: dict[int, int] = {}
+    for join in reversed(joins):
+        if join.absorbed > 0:
+            aliases[join.absorbed] = aliases.get(join.kept, join.kept)
+    rows = sorted(first_identity)
+    pieces = [
+        Piece(t.camera, t.track, t.start_s, t.end_s, aliases.get(first, first), first)
+        for t, first in ((ordered[row], first_identity[row]) for row in rows)
+    ]
+    links = explain(pieces, [groups[row] for row in rows], joins)
+    models = matcher.models()
+    return Matching(
+        pieces,
+        links,
+        aliases,
+        camera_links(pieces, links, models.values(), knowledge),
+        remember(learned, models),
+    )
+
+
+def _replay(ordered: list[Tracklet], knowledge: SiteKnowledge) -> Iterator[tuple[float, int, Tracklet, bool]]:
+    """(site time, row, the tracklet so far, whether it has ended), in time order.
+
+    A tracklet made elsewhere has no path to unfold, and arrives whole when it starts.
+    """
+    offsets_s = [knowledge.camera(tracklet.camera).clock_offset_s for tracklet in ordered]
+    due = [
+        (offset_s + (min(t.start_s + NAMING_S, t.end_s) if len(t.path) else t.start_s), row)
+        for row, (t, offset_s) in enumerate(zip(ordered, offsets_s, strict=True))
+    ]
+    heapq.heapify(due)
+    while due:
+        now_s, row = heapq.heappop(due)
+        tracklet, offset_s = ordered[row], offsets_s[row]
+        if not len(tracklet.path) or now_s >= tracklet.end_s + offset_s:
+            yield now_s, row, tracklet, True
+        else:
+            yield now_s, row, between(tracklet, tracklet.start_s, now_s - offset_s), False
+            heapq.heappush(due, (min(now_s + UPDATE_S, tracklet.end_s + offset_s), row))

@@ -1,0 +1,219 @@
+"""From a model's embeddings to vectors in which cameras, night and pose count for as little as possible."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from crosscam.matching.arrays import Floats, Ints, sum_by, unit
+from crosscam.matching.pieces import Pieces
+from crosscam.matching.site import Cue, Site
+from crosscam.updates import HEADINGS
+
+VIEWS = HEADINGS + 1
+MAX_WIDTH = 512
+"""Wider embeddings are first projected at random, which keeps their angles and bounds the cost."""
+KEPT_DIRECTIONS = 64
+PIECES_TO_REDUCE = 512
+"""Fewer pieces do not show which directions matter."""
+PIECES_TO_LEARN_FROM = 20_000
+PEOPLE_FOR_HALF_BIAS = 2.0
+CAMERA_SLOTS = 16
+"""On a larger site cameras share slots, which only makes the matcher a little more demanding."""
+CHUNK = 8192
+VIEWS_FOR_HALF_BIAS = 20.0
+REPEATS_A_DIRECTION = 2.0
+"""Whitening is at half strength once it has seen so many repeated views for each direction."""
+FLATTENING = 2.0
+"""Damps the directions in which most people vary, along which crowds of look-alikes gather."""
+SITE_PEOPLE = 0.0
+
+_SIDES_OF_VIEW = np.array(
+    [[1, 1, 1, 1], [4, 0, 0, 0], [2, 2, 0, 0], [0, 4, 0, 0], [0, 2, 2, 0], [0, 0, 4, 0], [0, 0, 2, 2], [0, 0, 0, 4], [2, 0, 0, 2]], np.float32
+) / 4  # fmt: skip
+"""How much an unknown heading, and each known one, shows of an object's four sides."""
+
+
+class Looks(NamedTuple):
+    """What some pieces or identities look like, in colour and in monochrome."""
+
+    vectors: Floats
+    """(n, 2, directions), each of unit length or zero."""
+    weight: Floats
+    """(n, 2): how many independent good views lie behind each vector."""
+    cameras: Floats
+    """(n, CAMERA_SLOTS): how much of that weight each camera gave."""
+    sides: Floats
+    """(n, 4): how much of it shows each side."""
+
+    def pooled(self, group: Ints, groups: int) -> "Looks":
+        weighted = (self.vectors * self.weight[..., None]).reshape(len(group), -1)
+        total = sum_by(
+            group, np.concatenate([self.weight, self.cameras, self.sides, weighted], axis=1), groups
+        )
+        weight, cameras, sides, vectors = np.split(total, [2, 2 + CAMERA_SLOTS, 6 + CAMERA_SLOTS], axis=1)
+        return Looks(unit(vectors.reshape(groups, 2, -1)), weight, cameras, sides)
+
+    def take(self, rows: Ints | slice) -> "Looks":
+        return Looks(*(column[rows] for column in self))
+
+    def put(self, rows: Ints | slice, looks: "Looks") -> None:
+        for column, values in zip(self, looks, strict=True):
+            column[rows] = values
+
+    @classmethod
+    def blank(cls, rows: int, directions: int) -> Self:
+        shapes = (2, directions), (2,), (CAMERA_SLOTS,), (4,)
+        return cls(*(np.zeros((rows, *shape), np.float32) for shape in shapes))
+
+
+class Samples(NamedTuple):
+    """The embeddings of some pieces, as one table."""
+
+    vectors: Floats
+    piece: Ints
+    camera: Ints
+    mode: Ints
+    view: Ints
+    weight: Floats
+
+    @classmethod
+    def of(cls, pieces: Pieces, site: Site) -> Self:
+        tracklets = pieces["tracklet"]
+        piece = np.arange(len(pieces)).repeat([len(t.embeddings) for t in tracklets])
+        vectors = _narrowed([t.embeddings for t in tracklets if len(t.embeddings)])
+        mode = np.concatenate([t.monochrome for t in tracklets]).astype(np.int64) * (
+            Cue.MONOCHROME in site.cues
+        )
+        view = (np.concatenate([t.heading for t in tracklets]).astype(np.int64) + 1) * (Cue.VIEW in site.cues)
+        quality = np.concatenate([t.quality for t in tracklets]) + 1e-3
+        # Crops from one side repeat each other, so many of them count for little more than one.
+        side = (piece * 2 + mode) * VIEWS + view
+        weight = quality / np.maximum(np.bincount(side, quality)[side], 1) ** 0.5
+        # The one vector of a tracklet made elsewhere is a mean, which is the better the longer the tracklet.
+        is_mean = np.array([len(t.embeddings) == 1 and not len(t.path) for t in tracklets])
+        weight *= (1 + 0.3 * is_mean * np.log1p(pieces["end_s"] - pieces["start_s"]))[piece]
+        return cls(vectors, piece, pieces["camera"][piece], mode, view, weight)
+
+
+@dataclass(frozen=True)
+class Space:
+    camera_bias: Floats
+    """(cameras + 1, 2, width). The last row serves cameras that were not seen."""
+    view_bias: Floats
+    """(VIEWS, width)"""
+    projection: Floats | None
+
+    @classmethod
+    def raw(cls, width: int) -> Self:
+        width = min(width, MAX_WIDTH)
+        return cls(np.zeros((1, 2, width), np.float32), np.zeros((VIEWS, width), np.float32), None)
+
+    @classmethod
+    def learn(cls, pieces: Pieces, identity: Ints, people: Floats, site: Site) -> Self:
+        """`people` is how many each camera saw in each mode, roughly: (cameras + 1, 2)."""
+        chosen = np.random.default_rng(0).random(identity.max() + 1) < PIECES_TO_LEARN_FROM / len(pieces)
+        rows = np.flatnonzero(chosen[identity] | (identity == np.bincount(identity).argmax()))
+        rows = rows[:: 1 + len(rows) // (2 * PIECES_TO_LEARN_FROM)]
+        samples = Samples.of(pieces[rows], site)
+        who = np.unique(identity[rows][samples.piece], return_inverse=True)[1]
+
+        camera_bias = _camera_bias(samples, who, people)
+        camera_bias *= Cue.CAMERA in site.cues
+        vectors = samples.vectors - camera_bias[samples.camera, samples.mode]
+        who = who * 2 + samples.mode
+        residuals = vectors - _means(who, vectors, samples.weight)[who]
+        view_bias = _means(samples.view, residuals, samples.weight, VIEWS, VIEWS_FOR_HALF_BIAS)
+        projection = None
+        if Cue.WHITENING in site.cues:
+            repeats = len(who) - len(np.unique(who))
+            projection = _whitening(residuals - view_bias[samples.view], samples.weight, repeats)
+        if len(rows) >= PIECES_TO_REDUCE and vectors.shape[1] > KEPT_DIRECTIONS:
+            projection = _principal(_means(samples.piece, vectors, samples.weight), projection)
+        return cls(camera_bias, view_bias, projection)
+
+    def looks(self, pieces: Pieces, site: Site) -> Looks:
+        looks = Looks.blank(
+            len(pieces), (self.view_bias if self.projection is None else self.projection).shape[1]
+        )
+        for start in range(0, len(pieces), CHUNK):
+            samples = Samples.of(pieces[start : start + CHUNK], site)
+            if not len(samples.piece):
+                continue
+            camera = np.minimum(samples.camera, len(self.camera_bias) - 1)
+            vectors = samples.vectors - self.camera_bias[camera, samples.mode] - self.view_bias[samples.view]
+            if self.projection is not None:
+                vectors = vectors @ self.projection
+            chunk = looks.take(slice(start, start + CHUNK))
+            pooled = sum_by(samples.piece * 2 + samples.mode, vectors, chunk.weight.size, samples.weight)
+            chunk.vectors[:] = unit(pooled).reshape(chunk.vectors.shape)
+            slot = samples.camera % CAMERA_SLOTS * (Cue.CAMERA in site.cues)
+            np.add.at(chunk.weight, (samples.piece, samples.mode), samples.weight)
+            np.add.at(chunk.cameras, (samples.piece, slot), samples.weight)
+            np.add.at(chunk.sides, samples.piece, _SIDES_OF_VIEW[samples.view] * samples.weight[:, None])
+        return looks
+
+
+def _narrowed(embeddings: Sequence[Floats]) -> Floats:
+    if not embeddings:
+        return np.empty((0, 0), np.float32)
+    vectors = np.concatenate(embeddings, dtype=np.float32)
+    return unit(vectors if vectors.shape[1] <= MAX_WIDTH else vectors @ _random_projection(vectors.shape[1]))
+
+
+@cache
+def _random_projection(width: int) -> Floats:
+    # RandomState's stream is frozen, so what was learned stays valid under later NumPy releases.
+    return np.linalg.qr(np.random.RandomState(0).standard_normal((width, MAX_WIDTH)))[0].astype(np.float32)
+
+
+def _means(group: Ints, vectors: Floats, weight: Floats, groups: int = 0, shrink: float = 1e-9) -> Floats:
+    total = np.bincount(group, weight, groups) + shrink
+    return sum_by(group, vectors, len(total), weight / total[group])
+
+
+def bias_share(people: Floats) -> Floats:
+    """A mean over a few people is mostly those people, so only part of it is taken for bias."""
+    others = np.maximum(people - 1, 0)
+    return others / (others + PEOPLE_FOR_HALF_BIAS)
+
+
+def _camera_bias(samples: Samples, who: Ints, people: Floats) -> Floats:
+    """The site's mean, plus that of each mode, plus that of each camera in each mode."""
+    bias = np.zeros((people.size, samples.vectors.shape[1]), np.float32)
+    cells, cell = np.arange(people.size), samples.camera * 2 + samples.mode
+    for group_of_cell, seen in (
+        (cells * 0, people.max(keepdims=True)),
+        (cells % 2, people.max(axis=0)),
+        (cells, people),
+    ):
+        group = group_of_cell[cell]
+        # Someone who is seen again and again still counts once.
+        sighting = np.unique(who * len(cells) + group, return_inverse=True)[1]
+        weight = samples.weight / np.maximum(np.bincount(sighting, samples.weight), 1)[sighting]
+        mean = _means(group, samples.vectors - bias[cell], weight, seen.size)
+        if seen.size == 1:
+            kept = mean[0] * SITE_PEOPLE / (SITE_PEOPLE + seen.max() + 1e-9) * bias_share(seen.max())
+        bias += (mean * bias_share(seen).reshape(-1, 1))[group_of_cell]
+    bias -= kept
+    return bias.reshape(*people.shape, -1)
+
+
+def _whitening(residuals: Floats, weight: Floats, repeats: int) -> Floats | None:
+    """Shrinks the directions in which one identity varies, the less the fewer repeats were seen."""
+    scatter = (residuals.T * weight.astype(np.float32)) @ residuals
+    if not repeats or scatter.trace() < 1e-6:
+        return None
+    variance, directions = np.linalg.eigh(scatter / scatter.trace() * len(scatter))
+    return directions / np.sqrt(1 + variance / np.float32(1 + REPEATS_A_DIRECTION * len(scatter) / repeats))
+
+
+def _principal(vectors: Floats, projection: Floats | None) -> Floats:
+    """`projection`, followed by one onto the directions that then vary most."""
+    projected = vectors if projection is None else vectors @ projection
+    variance, directions = np.linalg.eigh(projected.T @ projected)
+    variance = variance[-KEPT_DIRECTIONS:]
+    kept = directions[:, -KEPT_DIRECTIONS:] / np.sqrt(1 + FLATTENING * variance / variance.mean())
+    return np.ascontiguousarray(kept if projection is None else projection @ kept)

@@ -1,0 +1,91 @@
+"""The one scoring model: the log-odds that two groups of pieces are one identity, cue by cue."""
+
+import numpy as np
+
+from crosscam.matching import transits
+from crosscam.matching.appearance import Looks
+from crosscam.matching.arrays import Flags, Floats, Ints, expand_ranges, first_of_runs
+from crosscam.matching.cleaning import CUT_S
+from crosscam.matching.model import SiteModel
+from crosscam.matching.motion import LONGEST_HIDDEN_S
+from crosscam.matching.overlap import overlap_log_odds
+from crosscam.matching.pieces import Pieces
+from crosscam.matching.site import Site
+
+REASONS = ("appearance", *transits.CUES, "overlap")
+SAME_TRACK_LOG_ODDS = 3.0
+"""That the tracker was right where a track was cut: about 19 times in 20."""
+CHUNK = 100_000
+
+
+class Evidence:
+    """Answers questions about one grouping of pieces, at a cost set by the smaller group of each pair."""
+
+    def __init__(self, pieces: Pieces, group: Ints, looks: Looks, model: SiteModel, site: Site) -> None:
+        """`looks` has a row for each group."""
+        self._pieces, self._looks, self._model, self._site = pieces, looks, model, site
+        self._members = members = group.argsort(kind="stable")
+        self.sizes = np.bincount(group, minlength=len(looks.weight))
+        self._stop = self.sizes.cumsum()
+        self._begin = self._stop - self.sizes
+        # Groups are laid end to end on one time axis, so that one search serves them all.
+        self._near_s = max(LONGEST_HIDDEN_S, site.longest_min_s)
+        origin_s = pieces["start_s"][0]
+        self._start_s, self._end_s = pieces["start_s"] - origin_s, pieces["end_s"] - origin_s
+        self._stride_s = self._end_s.max() + 2 * self._near_s + 1
+        shift_s = group[members] * self._stride_s
+        self._starts = self._start_s[members] + shift_s
+        ends = self._end_s[members] + shift_s
+        self._last_ends = np.maximum.accumulate(ends)
+        self._last_seen = np.maximum.accumulate(np.arange(len(ends)) * (ends == self._last_ends))
+
+    def span_s(self, groups: Ints) -> tuple[Floats, Floats]:
+        first, last = (
+            self._members[self._begin[groups]],
+            self._members[self._last_seen[self._stop[groups] - 1]],
+        )
+        return self._start_s[first], self._end_s[last]
+
+    def reasons(self, one: Ints, other: Ints) -> Floats:
+        """A column for each of `REASONS`. A pair that cannot be one identity has a prior of minus infinity."""
+        if len(one) > CHUNK:
+            chunks = [slice(start, start + CHUNK) for start in range(0, len(one), CHUNK)]
+            return np.concatenate([self.reasons(one[chunk], other[chunk]) for chunk in chunks])
+        pieces, model = self._pieces, self._model
+        reasons = np.empty((len(one), len(REASONS)), np.float32)
+        reasons[:, 0] = model.calibration.log_odds(self._looks, one, other)
+        pair, first, second, gap_s = self._neighbours(one, other)
+        left, entered = pieces["camera"][first], pieces["camera"][second]
+        each = model.transits.reasons(pieces, first, second, self._site)
+        across_cut = (pieces["track"][first] == pieces["track"][second]) & (gap_s < 2 * CUT_S)
+        each[across_cut] = 0
+        each[across_cut, -1] = SAME_TRACK_LOG_ODDS
+        each[self._site.too_late(left, entered, gap_s), 0] = -np.inf
+        # Where and when speak through the one meeting of the two groups that fits best.
+        best = np.lexsort((-each.sum(axis=1), pair))[first_of_runs(pair)]
+        reasons[:, 1:-1] = each[best]
+        reasons[:, -1] = np.bincount(pair, overlap_log_odds(model.overlaps, pieces, first, second), len(one))
+        reasons[pair[self._site.too_soon(left, entered, gap_s)], 1] = -np.inf
+        return reasons
+
+    def exclusive(self, one: Ints, other: Ints) -> Flags:
+        """Whether each pair is certainly two identities."""
+        pair, first, second, gap_s = self._neighbours(one, other)
+        camera = self._pieces["camera"]
+        return np.bincount(pair, self._site.too_soon(camera[first], camera[second], gap_s), len(one)) > 0
+
+    def _neighbours(self, one: Ints, other: Ints) -> tuple[Ints, Ints, Ints, Floats]:
+        """For each piece of the smaller group, the other's pieces that are near it in time, and one more
+        on each side: (the pair of groups, the earlier piece, the later piece, the gap between them)."""
+        small, large = np.where(self.sizes[one] <= self.sizes[other], (one, other), (other, one))
+        pair, at = expand_ranges(self._begin[small], self._stop[small])
+        piece, large = self._members[at], large[pair]
+        shift_s = large * self._stride_s
+        low = self._last_ends.searchsorted(shift_s + self._start_s[piece] - self._near_s)
+        high = self._starts.searchsorted(shift_s + self._end_s[piece] + self._near_s, "right")
+        owner, at = expand_ranges(
+            np.maximum(low - 1, self._begin[large]), np.minimum(high + 1, self._stop[large])
+        )
+        piece, neighbour = piece[owner], self._members[np.where(at < low[owner], self._last_seen[at], at)]
+        first, second = np.minimum(piece, neighbour), np.maximum(piece, neighbour)
+        return pair[owner], first, second, self._pieces["start_s"][second] - self._pieces["end_s"][first]

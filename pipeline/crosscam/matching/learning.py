@@ -1,0 +1,41 @@
+"""Linking and learning in turn, each from the other's result."""
+
+import numpy as np
+
+from crosscam.matching.arrays import Ints
+from crosscam.matching.candidates import candidates
+from crosscam.matching.clustering import Join, cluster
+from crosscam.matching.model import SiteModel
+from crosscam.matching.pieces import Pieces
+from crosscam.matching.site import Site
+
+SOLID_S = 2.5
+
+
+def link(pieces: Pieces, model: SiteModel, site: Site) -> tuple[Ints, list[Join]]:
+    """Each piece's identity, named by one of its pieces, and the joins that made it."""
+    looks = model.space.looks(pieces, site)
+    # Scraps wait for a second pass. A wrong one would otherwise keep two halves of an identity apart.
+    solid = np.isnan(pieces["frame_size"]) | (pieces["end_s"] - pieces["start_s"] >= SOLID_S)
+    identity, joins = np.arange(len(pieces)), []
+    if solid.any() and not solid.all():
+        rows = np.flatnonzero(solid)
+        earlier, later = candidates(pieces[rows], looks.take(rows), site.knowledge.horizon_s)
+        identity, joins = cluster(pieces, looks, identity, (rows[earlier], rows[later]), model, site)
+    identity, more = cluster(
+        pieces, looks, identity, candidates(pieces, looks, site.knowledge.horizon_s), model, site
+    )
+    return identity, joins + more
+
+
+def learn(pieces: Pieces, site: Site, earlier: SiteModel | None, rounds: int) -> SiteModel:
+    """Start from an earlier model if it knows these cameras, and keep it if it has seen more than this."""
+    if earlier is None or not earlier.knows_cameras(pieces):
+        model = SiteModel.first_guess(pieces, site)
+    elif earlier.pieces > len(pieces):
+        return earlier
+    else:
+        model = earlier
+    for _ in range(rounds):
+        model = model.refined(pieces, link(pieces, model.tentative(), site)[0], site)
+    return model

@@ -1,6 +1,6 @@
 """The seam of the pipeline: plain data that cameras send to the store and the matcher.
 
-A heading is the direction in which an object moves in the picture, in 8 bins of 45 degrees:
+A heading is the direction in which an object moves, as the camera sees it, in 8 bins of 45 degrees:
 0 is right, 2 is down (toward the camera), 4 is left and 6 is up (away from it).
 """
 

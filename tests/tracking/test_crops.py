@@ -38,7 +38,10 @@ def test_headings_go_clockwise_from_the_right_and_are_unknown_at_rest():
     velocity = 50.0 * np.array(
         [[1, 0], [1, 1], [0, 1], [-1, 1], [-1, 0], [-1, -1], [0, -1], [1, -1], [0.1, 0]]
     )
-    assert crops.heading(velocity, np.array([PERSON] * 9, float)).tolist() == [*range(8), UNKNOWN_HEADING]
+    assert crops.heading(velocity * (1, 0.4), np.array([PERSON] * 9, float)).tolist() == [
+        *range(8),
+        UNKNOWN_HEADING,
+    ]
 
 
 @pytest.mark.parametrize(

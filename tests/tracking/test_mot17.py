@@ -19,13 +19,13 @@ def score(reference_data):
 
 def test_online(score):
     scores = score("every frame", benchmark.online)
-    assert scores["HOTA"] >= 68.5
+    assert scores["HOTA"] >= 68.7
     assert scores["switches"] <= BYTETRACK_SWITCHES
 
 
 @pytest.mark.parametrize(
     ("shown", "hota", "idf1"),
-    [("every frame", 70.0, 80.9), ("10 Hz", 69.7, 80.8), ("5 Hz", 68.8, 80.1), ("uneven", 66.3, 78.4)],
+    [("every frame", 70.2, 81.3), ("10 Hz", 69.8, 81.0), ("5 Hz", 69.0, 80.3), ("uneven", 66.5, 79.0)],
 )
 def test_with_gaps_filled(score, shown, hota, idf1):
     scores = score(shown, benchmark.gaps_filled)

@@ -15,6 +15,8 @@ FULL_SIZE_PX = 128
 EDGE_SHARE = 0.005
 """A box this close to the frame's edge, as a share of the frame, is taken to be cut off by it."""
 CUT_OFF_QUALITY = 0.6
+FORESHORTENING = 2.5
+"""A camera that looks down at about 25 degrees shows motion toward it this many times slower."""
 RESTING_SPEED = 0.15
 """In box sizes a second: about 0.25 m/s for a person."""
 GREY_CHROMA = 6
@@ -68,8 +70,8 @@ def quality(xyxy: Floats, score: Floats, hidden: Floats, frame_wh: tuple[int, in
 
 
 def heading(velocity_xy: Floats, xyxy: Floats) -> NDArray[np.int64]:
-    """The direction of each box's motion, in the bins of `crosscam.updates`."""
-    right, down = velocity_xy.T
+    """The direction in which each box moves over the ground, in the bins of `crosscam.updates`."""
+    right, down = velocity_xy[:, 0], velocity_xy[:, 1] * FORESHORTENING
     bins = np.rint(np.arctan2(down, right) * (HEADINGS / math.tau)).astype(np.int64) % HEADINGS
     moving = np.hypot(right, down) > RESTING_SPEED * (xyxy[:, 2:] - xyxy[:, :2]).max(1)
     return np.where(moving, bins, UNKNOWN_HEADING)

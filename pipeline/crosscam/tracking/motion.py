@@ -6,6 +6,7 @@ arrays of (4, n) and states of (5, 4, n). Noise is in box sizes, so the resoluti
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crosscam.tracking.boxes import Floats
 
@@ -20,10 +21,9 @@ DRIFT_NOISE = np.c_[[0.05, 0.02, 0.08, 0.035]]
 """How far a box wanders in a second without a change of velocity: swinging limbs, a shaking camera."""
 ACCELERATION_NOISE = np.c_[[0.25, 0.06, 0.04, 0.07]]
 """How much the velocity changes in a second."""
-HASTE_ACCELERATION = np.c_[[1.0, 1.0, 1.0, 1.0]]
-HASTE_DRIFT = np.c_[[0.05, 0.05, 0.2, 0.1]]
-"""More of both noises for each unit of speed above the calm one. Perspective makes a fast box accelerate,
-and the frame's edge makes it grow or shrink abruptly."""
+HASTE_DRIFT = np.c_[[0.05, 0.05, 0.2, 0.2]]
+"""More drift for each unit of speed above the calm one, since the frame's edge resizes a fast box abruptly.
+That speed also adds to the acceleration noise, since perspective changes it."""
 SPEED_SHARE = np.c_[[1.0, 0.7, 0.5, 0.4]]
 """How a speed in an unknown direction is spread over the four."""
 DAMPING_PER_S = np.c_[[0.1, 0.3, 2.0, 0.5]]
@@ -32,10 +32,16 @@ TAIL = 3.0
 """The degrees of freedom of the Student's t distribution of residuals. A half-hidden box is far off."""
 OUTLIER_MISFIT = 3.5
 """A squared residual beyond this many variances counts for less in the correction."""
+REACH_SIZES = 0.75
+"""A missed box is looked for only this far from its prediction, however vague that has become."""
+NO_RETURN_SPEED = 2.0
+"""Nothing faster turns back within a step; what seems to is a second vehicle coming the other way."""
 
+_ALONG = np.tile([[1, 0.15], [0.15, 1]], (2, 2))
+"""Speed along one axis adds little doubt along the other."""
 _FROM_XYXY = np.array([[0.5, 0, 0.5, 0], [0, 1, 0, 0], [-1, 0, 1, 0], [0, -1, 0, 1]])
 _TO_XYXY = np.linalg.inv(_FROM_XYXY).T
-_TO_CENTRE = np.array([[1, 0], [0, 1], [0, 0], [0, 0.5]])
+_TO_FOOT = np.array([[1, 0], [0, 1], [0, 0], [0, 1]])
 
 
 def measure(xyxy: Floats, score: Floats) -> tuple[Floats, Floats]:
@@ -53,7 +59,7 @@ def xyxy(state: Floats) -> Floats:
 
 
 def velocity_xy(state: Floats) -> Floats:
-    return state[VELOCITY].T @ _TO_CENTRE
+    return state[VELOCITY].T @ _TO_FOOT
 
 
 def start(box: Floats, variance: Floats, speed: Floats) -> Floats:
@@ -68,8 +74,8 @@ def predict(state: Floats, step_s: float, calm_speed: Floats) -> None:
     """Move the states on, in place. Up to its `calm_speed`, a box moves as predictably as a walker."""
     position, velocity, position_variance, covariance, velocity_variance = state
     scale = size(position)
-    haste = np.maximum(np.sqrt((velocity**2).sum(axis=0)) - calm_speed * scale, 0)
-    acceleration = (ACCELERATION_NOISE * scale + HASTE_ACCELERATION * haste) ** 2
+    haste = np.maximum(np.sqrt(_ALONG**2 @ velocity**2) - calm_speed * scale, 0)
+    acceleration = (ACCELERATION_NOISE * scale + haste) ** 2
     drift = (DRIFT_NOISE * scale + HASTE_DRIFT * haste) ** 2
     kept = np.exp(-DAMPING_PER_S * step_s)
     reach_s = (1 - kept) / DAMPING_PER_S
@@ -92,10 +98,14 @@ def compare(state: Floats, box: Floats, variance: Floats) -> tuple[Floats, Float
     return (TAIL + 1) / 2 * np.log(misfit.prod(0)), np.log(spread.prod(0)) / 2
 
 
-def distance(state: Floats, box: Floats) -> Floats:
-    """From each state (rows) to each box (columns), in sizes of the state's box."""
-    position = state[POSITION]
-    return np.abs(box[:2, None] - position[:2, :, None]).max(axis=0) / size(position)[:, None]
+def reachable(state: Floats, box: Floats, step_s: float, missed: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Whether each state (rows) can have got to each box (columns) in the step just predicted."""
+    scale, velocity = size(state[POSITION])[:, None], state[VELOCITY, :2, :, None]
+    offset = box[:2, None] - state[POSITION, :2, :, None]
+    strays = missed[:, None] & (np.abs(offset).max(axis=0) > REACH_SIZES * scale)
+    speed_squared = (velocity**2).sum(axis=0)
+    fast = speed_squared > (NO_RETURN_SPEED * scale) ** 2
+    return ~(strays | (fast & ((offset * velocity).sum(axis=0) < -speed_squared * step_s)))
 
 
 def correct(state: Floats, box: Floats, variance: Floats) -> None:

@@ -30,8 +30,6 @@ STEADY_S = 1.5
 
 LOST_S = 2.0
 TENTATIVE_LOST_S = 0.3
-REACH_SIZES = 0.75
-"""A missed track is looked for only this far from its prediction, however vague that has become."""
 SCORE_MEMORY_S = 1.0
 COLOUR_MEMORY_S = 2.0
 
@@ -41,7 +39,7 @@ TOUCHED_SHARE = 0.05
 DISTURBED_S = 1.0
 """For this long after it was touched or missed, a track may turn out to be on another object."""
 
-PERSON_SPEED = 0.7
+PERSON_SPEED = 0.5
 OTHER_SPEED = 6.0
 """What a new track's speed may be, in box sizes a second."""
 OTHER_CALM_SPEED = -0.2
@@ -74,7 +72,7 @@ class Step:
     xyxy: Floats
     """The filtered box."""
     velocity_xy: Floats
-    """Of the box's centre, in pixels a second."""
+    """Of the middle of the box's foot, in pixels a second."""
     confirmed: Mask
     """False while the track may still turn out to be the detector's mistake."""
     ended: list[int]
@@ -105,7 +103,7 @@ class Tracker:
         """
         sides = detections.xyxy[:, 2:] - detections.xyxy[:, :2]
         detections = replace(detections, score=self._calibrated(detections.score))
-        usable = np.flatnonzero((detections.score >= MIN_SCORE) & (sides.min(axis=1) >= 1))
+        usable = np.flatnonzero((detections.score >= MIN_SCORE) & (np.minimum(*sides.T) >= 1))
         found = detections[usable]
         box, variance = motion.measure(found.xyxy, found.score)
         kind = self.kind_of_label[found.label]
@@ -126,17 +124,17 @@ class Tracker:
             visible = np.maximum(1 - hidden, 0)
             disturbed = time_s - tracks["disturbed_s"] < DISTURBED_S
             evidence += association.colour_evidence(tracks["colours"], disturbed, signatures, visible)
-        in_reach = (missed_s == 0)[:, None] | (motion.distance(self._state, box) < REACH_SIZES)
+        in_reach = motion.reachable(self._state, box, time_s - self._time_s, missed_s > 0)
         possible = in_reach & (tracks["kind"][:, None] == kind)
         rows, columns = association.assign((evidence - misfit) * possible, vagueness)
-        self._continue(rows, box[:, columns], variance[:, columns], found.score[columns], time_s)
+        self._continue(rows, box.take(columns, 1), variance.take(columns, 1), found.score[columns], time_s)
 
         is_new = (found.score >= SURE_SCORE) | ((found.score >= BIRTH_SCORE) & (nested < BIRTH_OVERLAP))
         is_new[columns] = False
         if is_new.any():
             rows = np.concatenate([rows, self._start(found[is_new], time_s)])
             columns = np.concatenate([columns, np.flatnonzero(is_new)])
-        tracks, state = self._tracks, self._state[:, :, rows]
+        tracks, state = self._tracks, self._state.take(rows, axis=2)
         if rgb is not None:
             weight = visible[columns, None] ** 2
             kept = 1 - weight * self._share_forgotten(time_s, COLOUR_MEMORY_S)
@@ -152,7 +150,7 @@ class Tracker:
         return score ** (usual_doubt / max(least_doubt, usual_doubt / MAX_SCORE_POWER))
 
     def _advance(self, time_s: float) -> list[int]:
-        """Predict, and drop the tracks that are lost. Time alone loses none: it must also be missed."""
+        """Predict, and drop the tracks that are lost. One long step, with no miss, loses none."""
         tracks = self._tracks
         motion.predict(self._state, time_s - self._time_s, self._calm_speed[tracks["kind"]])
         xyxy = motion.xyxy(self._state)
@@ -163,11 +161,11 @@ class Tracker:
         lost = gone | ((tracks["seen_s"] < self._time_s) & (half_gone | overdue))
         if not lost.any():
             return []
-        self._tracks, self._state = tracks[~lost], self._state[:, :, ~lost]
+        self._tracks, self._state = tracks[~lost], self._state.compress(~lost, axis=2)
         return tracks["key"][lost].tolist()
 
     def _continue(self, rows: Indices, box: Floats, variance: Floats, score: Floats, time_s: float) -> None:
-        tracks, state = self._tracks, self._state[:, :, rows]
+        tracks, state = self._tracks, self._state.take(rows, axis=2)
         motion.correct(state, box, variance)
         self._state[:, :, rows] = state
         usual = tracks["score"][rows]
@@ -183,12 +181,8 @@ class Tracker:
         box, variance = motion.measure(found.xyxy, found.score)
         new = np.zeros(len(found), _TRACK)
         new["key"], new["kind"] = self._next_key + np.arange(len(new)), self.kind_of_label[found.label]
-        new["born_s"], new["born_xy"], new["disturbed_s"], new["score"] = (
-            time_s,
-            box[:2].T,
-            -np.inf,
-            found.score,
-        )
+        new["born_s"], new["born_xy"] = time_s, box[:2].T
+        new["disturbed_s"], new["score"] = -np.inf, found.score
         # What is plain to see in the very first frame was there before it.
         new["confirmed"] = (found.score >= SURE_SCORE) & (self._time_s == -np.inf)
         self._next_key += len(new)

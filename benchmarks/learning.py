@@ -18,10 +18,11 @@ RESNET = {"resnet": "resnet18", "last_stage_blocks": 1, "input_hw": [128, 64]}
 DINOV2 = {"patch": 14, "stride": 14, "width": 384, "heads": 6, "mlp_width": 1536, "layer_scale": True}
 RECIPES = {
     "transreid": {
-        "settings": DINOV2 | {"input_hw": [112, 56], "depth": 4, "jpm": True},
+        "settings": DINOV2 | {"input_hw": [112, 56], "depth": 12, "jpm": True},
         "sie": ["cameras"],
         "backbone": "facebook/dinov2-small",
         "optimiser": {"rate": 1e-3, "backbone_factor": 0.2, "warmup_epochs": 0.2},
+        "epochs": 1,
     },
     "abdnet": {
         "settings": RESNET

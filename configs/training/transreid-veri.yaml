@@ -2,8 +2,6 @@
 network: transreid
 settings: {input_hw: [256, 256], stride: 12, jpm: true, jpm_shift: 8}
 sie: [cameras, views]
-# Moving right shows the right side (5), moving toward the camera the front (0), and so on.
-view_of_heading: [5, 6, 0, 3, 2, 4, 1, 7]
 backbone: google/vit-base-patch16-224
 mean: [0.5, 0.5, 0.5]
 std: [0.5, 0.5, 0.5]

@@ -5,10 +5,10 @@ import math
 import pytest
 import torch
 from pytest import approx
+from tests.networks.small import small_network
 
 from crosscam_export.networks import Batch, abdnet, losses
 from crosscam_export.networks.ssan import compound_ranking_loss
-from tests.networks.small import small_network
 
 ON_A_LINE = torch.tensor([[0.0], [1.0], [3.0], [7.0]])
 PAIRS = torch.tensor([0, 0, 1, 1])
@@ -85,6 +85,11 @@ def test_compound_ranking_loss(adapt_margin, weak_term):
     weak = torch.tensor([[0.6, 0.55, -1], [-1, 0.2, 0.18], [-1, -1, 0.5]])
     loss = compound_ranking_loss(SIMILARITY, weak, torch.arange(3), adapt_margin)
     assert loss.item() == approx(STRONG + 0.1 * weak_term)
+
+
+def test_contrastive_loss():
+    loss = losses.contrastive_loss(torch.eye(2), torch.arange(2), temperature=0.5)
+    assert loss.item() == approx(math.log(1 + math.exp(-2)))
 
 
 def test_distillation_loss():

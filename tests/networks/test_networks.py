@@ -1,13 +1,13 @@
 import pytest
 import torch
 import transformers
+from tests.networks.small import small_network
 
 from crosscam.cards import ModelCard, card_path
 from crosscam.errors import InputError
 from crosscam_export.models import Model, load_model, save_model
 from crosscam_export.networks import NETWORKS
 from crosscam_export.networks.transreid import SideInformation, jigsaw_groups
-from tests.networks.small import small_network
 
 
 def features(network, images):

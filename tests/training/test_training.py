@@ -6,6 +6,7 @@ import pytest
 import torch
 import yaml
 from PIL import Image
+from tests.networks.small import SETTINGS
 
 from crosscam.cards import ModelCard
 from crosscam.errors import CrosscamError, InputError
@@ -19,7 +20,6 @@ from crosscam_export.training.optimiser import rate_share
 from crosscam_export.training.recipe import Augmentation, Optimisation, Recipe
 from crosscam_export.training.retrieval import evaluate_model, rank_scores
 from crosscam_export.training.train import train, untrained_model
-from tests.networks.small import SETTINGS
 
 COLOURS = {"red": (200, 40, 40), "green": (40, 200, 40), "blue": (40, 40, 200), "white": (200, 200, 200)}
 

@@ -51,6 +51,13 @@ def ranking_loss(similarity: Tensor, identity: Tensor, margin: Tensor) -> Tensor
     return (hinge * semi_hard).gather(-1, drawn).sum()
 
 
+def contrastive_loss(similarity: Tensor, identity: Tensor, temperature: float = 0.07) -> Tensor:
+    """Cross-entropy of each row and each column, with the target shared among those of its identity."""
+    same = (identity[:, None] == identity).float()
+    target = (same / same.sum(1, keepdim=True)).repeat(2, 1)
+    return functional.cross_entropy(torch.cat([similarity, similarity.T]) / temperature, target)
+
+
 def cosines(a: Tensor, b: Tensor) -> Tensor:
     with without_autocast(a):
         return functional.normalize(a.flatten(1).float()) @ functional.normalize(b.flatten(1).float()).T

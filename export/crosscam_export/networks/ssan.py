@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 import torch
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
 from crosscam_export.networks.base import Batch, Network, classifier
-from crosscam_export.networks.losses import cosines, identity_loss, ranking_loss
+from crosscam_export.networks.losses import contrastive_loss, cosines, identity_loss, ranking_loss
 from crosscam_export.networks.precision import UnitLength, without_autocast
 from crosscam_export.networks.resnet import ResNet, ResNetSettings
 
@@ -31,8 +31,9 @@ class SSANSettings(ResNetSettings):
     word_width: PositiveInt = 512
     max_words: PositiveInt = 100
     adaptive_margin_from_epoch: NonNegativeInt = 5
-    contrastive_weight: float = 0.0
-    identity_weight: float = 1.0
+    identity_weight: NonNegativeFloat = 1.0
+    contrastive_weight: NonNegativeFloat = 0.0
+    """Not in the paper: a softmax over the batch, which helps where captions say little."""
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
@@ -162,13 +163,9 @@ class SSAN(Network):
             ranking = compound_ranking_loss(
                 similarity, cosines(picture, weak), batch.identity, self._adapt_margin
             )
-            if self.settings.contrastive_weight:
-                same = (batch.identity[:, None] == batch.identity).float()
-                same = same / same.sum(1, keepdim=True)
-                both = torch.cat([similarity, similarity.T]) / 0.07
-                ranking = ranking + self.settings.contrastive_weight * functional.cross_entropy(
-                    both, same.repeat(2, 1)
-                )
+            ranking = ranking + self.settings.contrastive_weight * contrastive_loss(
+                similarity, batch.identity
+            )
             losses.append(weight * (self.settings.identity_weight * torch.stack(named).mean() + ranking))
         return torch.stack(losses).sum(), self._join(pictures)
 

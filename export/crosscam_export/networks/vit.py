@@ -23,7 +23,9 @@ class Block(nn.Module):
         drop_rate: float,
     ) -> None:
         super().__init__()
-        self.heads, self.attention_scale, self.drop_rate = heads, attention_scale, drop_rate
+        self.heads, self.drop_rate = heads, drop_rate
+        # Left to torch, the scale would be worked out from shapes, in FP32, inside each exported block.
+        self.attention_scale = attention_scale or (width // heads) ** -0.5
         self.norm1 = nn.LayerNorm(width, NORM_EPSILON)
         self.qkv = nn.Linear(width, 3 * width, bias=qkv_bias)
         self.proj = nn.Linear(width, width)

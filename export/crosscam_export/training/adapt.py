@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from crosscam.engines import ModelSource
+from crosscam.engines.sources import ModelSource, is_onnx
 from crosscam.errors import InputError
 from crosscam.search.words import Vocabulary
 from crosscam.store import Store
@@ -74,7 +74,7 @@ def _model_of_run(store: Store, run: Path, kind: str) -> Model:
     if not used:
         raise InputError(f"{run} holds no {kind} crops. Give the folder of a `crosscam run` that saw some.")
     source = ModelSource.reid(used["name"])
-    if source.is_onnx:
+    if is_onnx(source.location):
         raise InputError(
             f"{run} was made with {source.name}, and an ONNX file cannot be trained. Use another model."
         )

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from crosscam.backends import open_backend
 from crosscam.embedding import Embedder
-from crosscam.engines import ModelSource
+from crosscam.engines.sources import ModelSource, is_onnx
 from crosscam_export.datasets import Record, read_dataset
 from crosscam_export.models import load_model
 from crosscam_export.training.devices import choose_device
@@ -23,8 +23,8 @@ def evaluate(
 ) -> None:
     """Print the scores as one JSON object."""
     source, dataset = ModelSource.reid(model), read_dataset(data, attributes)
-    if source.is_onnx:
-        backend = open_backend("auto")
+    if is_onnx(source.location):
+        backend = open_backend("auto", [model])
         embedder = Embedder(source, backend)
 
         def embed(records: Sequence[Record]) -> Tensor:

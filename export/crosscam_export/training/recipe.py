@@ -52,8 +52,6 @@ class Recipe(StrictModel):
     settings: dict[str, Any] = Field(default_factory=dict)
     sie: tuple[Literal["cameras", "views"], ...] = ()
     """What TransReID is told about each picture. The counts come from the data."""
-    view_of_heading: tuple[NonNegativeInt, ...] = ()
-    """For the card: the dataset's view for each of the 8 headings."""
     backbone: str | None = None
     """A model hub name or a safetensors file. With none, training starts from random weights."""
     mean: tuple[float, float, float] = IMAGENET_MEAN

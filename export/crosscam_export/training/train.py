@@ -11,6 +11,7 @@ from crosscam.cards import ModelCard, card_path
 from crosscam.errors import CrosscamError, InputError
 from crosscam.search.words import Vocabulary
 from crosscam_export.datasets import Dataset, read_dataset
+from crosscam_export.datasets.layouts import VERI_VIEW_OF_HEADING
 from crosscam_export.models import Model, build_network, load_model, save_model
 from crosscam_export.networks import Network
 from crosscam_export.tensor_files import read_tensors
@@ -93,7 +94,7 @@ def untrained_model(recipe: Recipe, dataset: Dataset, origin: object) -> Model:
         std=recipe.std,
         sie_cameras=sie_camera_names(dataset) if "cameras" in recipe.sie else (),
         sie_views=dataset.views if "views" in recipe.sie else 0,
-        view_of_heading=recipe.view_of_heading if dataset.views else (),
+        view_of_heading=VERI_VIEW_OF_HEADING if dataset.views and "views" in recipe.sie else (),
         vocabulary=words,
         training_data=f"{dataset.name}: {len(dataset.train)} pictures of {identities} identities",
         terms=recipe.terms,

@@ -1,5 +1,6 @@
 """`crosscam train`, `crosscam evaluate` and `crosscam adapt`."""
 
+import json
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -47,9 +48,15 @@ def evaluate(
     unseen_cameras: Annotated[
         bool, Option("--unseen-cameras", help="Give every camera the mean SIE row, as on a new site.")
     ] = False,
+    label: Annotated[str, Option(help="For a run: the class to score.")] = "person",
     device: Device = "auto",
 ) -> None:
     """Score a model on a dataset (mAP, CMC), or a run against truth (IDF1, HOTA). Prints JSON."""
+    if against.is_file() or (Path(subject).is_dir() and not against.is_dir()):
+        from crosscam.scoring import score_run
+
+        print(json.dumps(score_run(against, Path(subject), label)))
+        return
     run_exporter(
         "evaluate",
         model=subject,

@@ -76,7 +76,7 @@ def write_report(store: Store) -> None:
         size += len(card.encode())
         if size > MAX_CARD_BYTES:
             break
-        cards.append((identity.first_s, identity.id, card))
+        cards.append((identity.cameras == 1, identity.first_s, identity.id, card))
     cameras = {camera.name: camera for camera in camera_summaries(store)}
     page = environment.get_template("report.html").render(
         title=store.folder.resolve().name,

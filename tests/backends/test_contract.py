@@ -13,6 +13,7 @@ from crosscam.backends.host import HostArrays
 from crosscam.cards import IMAGENET_MEAN, IMAGENET_STD, ModelCard
 from crosscam.detection import load_detector
 from crosscam.embedding import load_embedder
+from crosscam.embedding.embedder import unit_length
 from crosscam.engines import ModelSource
 from crosscam_export.building.build import Builder
 from crosscam_export.building.graph import MAX_CROPS, MAX_FRAMES
@@ -131,6 +132,12 @@ def test_any_batch_matches_one_at_a_time_in_order(backend, transreid, count):
     assert (together.shape, together.dtype) == ((count, transreid.dimensions), np.float32)
     assert (cosines(together, alone[order]) > 0.9999).all()
     assert (together @ alone.T).argmax(axis=1).tolist() == order.tolist()
+
+
+def test_a_vector_with_no_direction_becomes_nan_and_spoils_no_other(backend):
+    vectors = np.float32([[3, 4], [0, 0], [np.inf, 1], [np.nan, 1], [1e30, 1]])
+    found = backend.download([unit_length(backend.upload(vectors))])
+    np.testing.assert_allclose(found, [[0.6, 0.8], *[[np.nan] * 2] * 4], rtol=1e-6)
 
 
 def test_boxes_are_cut_from_their_own_frames_and_kept_inside_them(backend, colours):

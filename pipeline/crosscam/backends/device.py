@@ -29,14 +29,14 @@ class DeviceArrays:
         self._constant = functools.lru_cache(64)(lambda *values: self.upload(np.array(values)))
 
     def upload(self, array: NDArray[Any]) -> Tensor:
-        # From pinned memory the copy is queued. From any other it waits for all that is queued before it.
         dtype = torch.from_numpy(np.empty(0, array.dtype)).dtype
-        staged = torch.empty(array.shape, dtype=dtype, pin_memory=self.device.type == "cuda")
+        staged = self._staging(array.shape, dtype)
         staged.numpy()[...] = array
         return staged.to(self.device, non_blocking=True)
 
     def download(self, parts: Sequence[Tensor]) -> NDArray[np.float32]:
-        return torch.cat(list(parts)).cpu().numpy()
+        joined = torch.cat(list(parts))
+        return self._staging(joined.shape, joined.dtype).copy_(joined).numpy()
 
     def frame_batch(self, images: Sequence[Tensor], hw: tuple[int, int], card: ModelCard) -> Tensor:
         stacks = (torch.stack(list(alike)) for _, alike in groupby(images, key=lambda image: image.shape))
@@ -55,6 +55,10 @@ class DeviceArrays:
         kept = batched_nms(boxes, score, image * len(classes) + self._constant(*groups)[label], NMS_OVERLAP)
         rows = self.download([torch.column_stack([image, boxes, score, label])[kept]])
         return Selection(rows[:, 0].astype(np.intp), rows[:, 1:5], rows[:, 5], rows[:, 6].astype(np.intp))
+
+    def _staging(self, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
+        """Pinned host memory: copies are many times faster, and one from it need not wait for the device."""
+        return torch.empty(shape, dtype=dtype, pin_memory=self.device.type == "cuda")
 
     def _resized(self, crops: Sequence[Tensor], hw: tuple[int, int]) -> Tensor:
         """Crops of any sizes at once: each sits on a common canvas, with resizing matrices of its own."""

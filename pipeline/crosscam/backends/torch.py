@@ -1,6 +1,7 @@
 """`torch.export` programs in FP16, replayed as CUDA graphs: CUDA without TensorRT."""
 
 import functools
+import warnings
 from collections.abc import Callable, Mapping
 
 import torch
@@ -24,7 +25,8 @@ class TorchBackend(DeviceArrays):
         self.description = f"torch on {gpu_name() or 'the CPU'}, f16"
 
     def load(self, built: Built) -> Runner:
-        with built.path.open("rb") as file:
+        # torch 2.11 warns of its own read-only buffers.
+        with built.path.open("rb") as file, warnings.catch_warnings(action="ignore", category=UserWarning):
             program = torch.export.load(file).module(check_guards=False)
         # Tracing leaves out sizes of 1, such as a side of 32 pixels at stride 32, though they run as well.
         program.validate_inputs = False  # type: ignore[assignment]

@@ -1,6 +1,7 @@
 """A built re-ID model on a backend: frames and boxes in, vectors out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -43,17 +44,26 @@ class Embedder:
 
         A vector that is zero or not finite comes back as a row of NaN, for the caller to reject.
         """
-        rows: list[tuple[Array, int, int]] = []
+        # Cut batch by batch, so that a GPU starts on the first while the rest are prepared.
+        rows, parts = self._rows(images, xyxy, cameras, headings), []
+        while batch := list(islice(rows, self._signature.max_batch)):
+            parts.append(unit_length(self._embed_batch(batch)[: len(batch)]))
+        return self._backend.download(parts) if parts else np.empty((0, self.dimensions), np.float32)
+
+    def _rows(
+        self,
+        images: Sequence[Array],
+        xyxy: Sequence[ArrayLike],
+        cameras: Sequence[str] | None,
+        headings: Sequence[ArrayLike] | None,
+    ) -> Iterator[tuple[Array, int, int]]:
+        """Each crop, with its SIE camera and view."""
         for index, (image, boxes) in enumerate(zip(images, xyxy, strict=True)):
             crops = _cut(image, boxes)
             camera = _MEAN_ROW if cameras is None else self._row_of_camera.get(cameras[index], _MEAN_ROW)
             own = [UNKNOWN_HEADING] * len(crops) if headings is None else np.ravel(headings[index]).tolist()
-            rows += [(crop, camera, self._view_of_heading[h]) for crop, h in zip(crops, own, strict=True)]
-        if not rows:
-            return np.empty((0, self.dimensions), np.float32)
-        step = self._signature.max_batch
-        parts = [self._embed_batch(rows[start : start + step]) for start in range(0, len(rows), step)]
-        return unit_length(self._backend.download(parts)[: len(rows)])
+            for crop, heading in zip(crops, own, strict=True):
+                yield crop, camera, self._view_of_heading[heading]
 
     def _embed_batch(self, rows: list[tuple[Array, int, int]]) -> Array:
         crops, cameras, views = zip(*self._signature.filled(rows), strict=True)
@@ -68,11 +78,10 @@ def load_embedder(model: str | Path, backend: Backend) -> Embedder:
     return Embedder(ModelSource.reid(model), backend)
 
 
-def unit_length(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+def unit_length(vectors: Array) -> Array:
     with np.errstate(all="ignore"):
-        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
-        lengths[~np.isfinite(lengths)] = np.nan
-        return vectors / lengths
+        lengths = (vectors * vectors).sum(1)[:, None] ** 0.5
+        return vectors / (lengths + 0 * lengths)  # An infinite length becomes NaN, and so does its whole row.
 
 
 def _cut(image: Array, xyxy: ArrayLike) -> list[Array]:

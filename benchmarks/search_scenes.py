@@ -19,8 +19,11 @@ import numpy as np
 from PIL import Image, ImageOps
 
 import crosscam
+from crosscam.backends import open_backend
+from crosscam.embedding import load_embedder
+from crosscam.search.photo import read_photo
 from crosscam.tracking.boxes import area, shared_area
-from crosscam_export.datasets import read_dataset
+from crosscam_export.datasets import Record, read_dataset
 
 DATA = Path(os.environ.get("CROSSCAM_DATA", Path(__file__).resolve().parents[2] / "shared"))
 DESCRIPTIONS = {
@@ -30,7 +33,8 @@ DESCRIPTIONS = {
     "a man dressed in a black jacket and black trousers": 8,
 }
 """Model-labelled: a sentence, and the person in the truth whom it describes."""
-MIN_IOU = 0.4
+PERSON_IOU, VEHICLE_IOU = 0.4, 0.1
+"""A vehicle's truth is its whole crop, road and rider included, and only one is ever in view."""
 ROAD_WH, ROAD_RGB, FPS = (640, 480), (110, 110, 112), 10
 CROSSING_FRAMES, PERIOD_FRAMES, DELAY_FRAMES = 20, 25, 60
 VEHICLES_PER_TYPE = 10
@@ -49,7 +53,7 @@ def read_boxes(path: Path, name_column: str = "identity", riders: bool = True) -
     return boxes
 
 
-def overlaps(found: Boxes, truth: Boxes) -> Counter[tuple[str, int, int]]:
+def overlaps(found: Boxes, truth: Boxes, min_iou: float) -> Counter[tuple[str, int, int]]:
     """For each camera, found name and true identity, the frames in which their boxes agree."""
     counts: Counter[tuple[str, int, int]] = Counter()
     for camera, frame in found.keys() & truth.keys():
@@ -59,13 +63,13 @@ def overlaps(found: Boxes, truth: Boxes) -> Counter[tuple[str, int, int]]:
         shared = shared_area(np.array(ours), np.array(theirs))
         iou = shared / (area(np.array(ours))[:, None] + area(np.array(theirs)) - shared)
         counts.update(
-            (camera, names[i], identities[j]) for i, j in enumerate(iou.argmax(1)) if iou[i, j] >= MIN_IOU
+            (camera, names[i], identities[j]) for i, j in enumerate(iou.argmax(1)) if iou[i, j] >= min_iou
         )
     return counts
 
 
-def truth_of_tracks(run: Path, truth: Boxes, riders: bool = True) -> dict[tuple[str, int], int]:
-    counts = overlaps(read_boxes(run / "tracks.csv", "track", riders), truth)
+def truth_of_tracks(tracks: Boxes, truth: Boxes, min_iou: float) -> dict[tuple[str, int], int]:
+    counts = overlaps(tracks, truth, min_iou)
     return {(camera, track): identity for (camera, track, identity), _ in reversed(counts.most_common())}
 
 
@@ -94,7 +98,7 @@ def clear_crops(scene: Path, truth: Boxes, count: int) -> list[tuple[str, int, n
 def search_people(scene: Path, run: Path, crops_each: int) -> tuple[list[bool], dict[str, int | None]]:
     """Whether each crop finds its person first in the other camera, and the rank that each sentence gives."""
     truth = read_boxes(scene / "truth.csv")
-    true_identity = truth_of_tracks(run, truth)
+    true_identity = truth_of_tracks(read_boxes(run / "tracks.csv", "track"), truth, PERSON_IOU)
     with crosscam.Searcher.open(run) as searcher:
 
         def people(hits: list) -> list[int | None]:
@@ -110,12 +114,16 @@ def search_people(scene: Path, run: Path, crops_each: int) -> tuple[list[bool], 
     return found_first, ranks
 
 
+def vehicle_type(record: Record) -> str:
+    return record.path.name.split("_")[0]
+
+
 def compose_traffic(vehicles: Path, out: Path, per_type: int) -> tuple[Boxes, dict[int, Path]]:
     """Write `first.mp4` and `second.mp4`. Returns their truth, and each vehicle's picture from the first."""
     dataset, rng = read_dataset(vehicles), random.Random(0)
     by_type = defaultdict(list)
     for record in sorted(dataset.query, key=lambda record: record.path.name):
-        by_type[record.path.name.split("_")[0]].append(record.identity)
+        by_type[vehicle_type(record)].append(record.identity)
     order = [
         identity for group in by_type.values() for identity in rng.sample(group, min(per_type, len(group)))
     ]
@@ -147,10 +155,10 @@ def search_vehicles(data: Path, out: Path, per_type: int = VEHICLES_PER_TYPE) ->
     truth, pictures = compose_traffic(data / "scenes/vehicles", out, per_type)
     run = out / "run"
     crosscam.run([out / "first.mp4", out / "second.mp4"], out=run, detector=data / "weights/yolo11n.pt")
-    counts = overlaps(read_boxes(run / "tracks.csv", riders=False), truth)
+    counts = overlaps(read_boxes(run / "tracks.csv", riders=False), truth, VEHICLE_IOU)
     named = {(camera, true): name for (camera, name, true), _ in reversed(counts.most_common())}
     in_both = [true for true in pictures if ("first", true) in named and ("second", true) in named]
-    true_identity = truth_of_tracks(run, truth, riders=False)
+    true_identity = truth_of_tracks(read_boxes(run / "tracks.csv", "track", riders=False), truth, VEHICLE_IOU)
     with crosscam.Searcher.open(run) as searcher:
         hits = {
             true: searcher.by_photo(pictures[true], "vehicle", cameras=["second"], top=1) for true in in_both
@@ -172,12 +180,28 @@ def search_vehicles(data: Path, out: Path, per_type: int = VEHICLES_PER_TYPE) ->
     }
 
 
+def rank_one_by_type(vehicles: Path) -> dict[str, list[bool]]:
+    """Whether each held-out crop of the first camera is nearest to its own among all of the second's."""
+    dataset, backend = read_dataset(vehicles), open_backend()
+    embedder = load_embedder("vehicle", backend)
+    queries, gallery = (
+        embedder.embed(list(map(backend.upload, crops)), [(0, 0, *crop.shape[1::-1]) for crop in crops])
+        for crops in ([read_photo(r.path) for r in side] for side in (dataset.query, dataset.gallery))
+    )
+    found_first = defaultdict(list)
+    for record, nearest in zip(dataset.query, (queries @ gallery.T).argmax(1), strict=True):
+        found_first[vehicle_type(record)].append(dataset.gallery[nearest].identity == record.identity)
+    return found_first
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("what", choices=("people", "vehicles"))
     parser.add_argument("folder", type=Path)
     arguments = parser.parse_args()
     if arguments.what == "vehicles":
+        for name, found_first in rank_one_by_type(DATA / "scenes/vehicles").items():
+            print(f"Rank-1 on the crops, {name}: {sum(found_first)} of {len(found_first)}", flush=True)
         for name, count in search_vehicles(DATA, arguments.folder).items():
             print(f"{count:4} {name}")
         return

@@ -118,14 +118,16 @@ def vehicle_type(record: Record) -> str:
     return record.path.name.split("_")[0]
 
 
-def compose_traffic(vehicles: Path, out: Path, per_type: int) -> tuple[Boxes, dict[int, Path]]:
+def compose_traffic(vehicles: Path, out: Path) -> tuple[Boxes, dict[int, Path]]:
     """Write `first.mp4` and `second.mp4`. Returns their truth, and each vehicle's picture from the first."""
     dataset, rng = read_dataset(vehicles), random.Random(0)
     by_type = defaultdict(list)
     for record in sorted(dataset.query, key=lambda record: record.path.name):
         by_type[vehicle_type(record)].append(record.identity)
     order = [
-        identity for group in by_type.values() for identity in rng.sample(group, min(per_type, len(group)))
+        identity
+        for group in by_type.values()
+        for identity in rng.sample(group, min(VEHICLES_PER_TYPE, len(group)))
     ]
     rng.shuffle(order)
     truth: Boxes = defaultdict(list)
@@ -150,9 +152,9 @@ def compose_traffic(vehicles: Path, out: Path, per_type: int) -> tuple[Boxes, di
     return truth, {record.identity: record.path for record in dataset.query if record.identity in order}
 
 
-def search_vehicles(data: Path, out: Path, per_type: int = VEHICLES_PER_TYPE) -> dict[str, int]:
+def search_vehicles(data: Path, out: Path) -> dict[str, int]:
     out.mkdir(parents=True, exist_ok=True)
-    truth, pictures = compose_traffic(data / "scenes/vehicles", out, per_type)
+    truth, pictures = compose_traffic(data / "scenes/vehicles", out)
     run = out / "run"
     crosscam.run([out / "first.mp4", out / "second.mp4"], out=run, detector=data / "weights/yolo11n.pt")
     counts = overlaps(read_boxes(run / "tracks.csv", riders=False), truth, VEHICLE_IOU)

@@ -11,9 +11,9 @@ def test_people_are_found_by_photo_and_by_sentence(reference_data, scene_run):
 
 
 def test_vehicles_in_a_synthetic_clip_are_linked_and_found(reference_data, tmp_path):
-    counts = search_vehicles(reference_data, tmp_path, per_type=2)
+    counts = search_vehicles(reference_data, tmp_path)
     tracked = counts["tracked in both cameras"]
-    assert tracked >= 5
+    assert tracked >= 0.75 * counts["vehicles"]
     assert counts["given one identity of their own"] >= 0.75 * tracked
     assert counts["found first by photo"] >= 0.75 * tracked
     assert counts["identities that mix a person and a vehicle"] == 0

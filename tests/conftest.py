@@ -54,3 +54,11 @@ def small_network(tmp_path_factory):
     from tests.small_networks import write_network
 
     return functools.cache(functools.partial(write_network, tmp_path_factory.mktemp("networks")))
+
+
+@pytest.fixture(scope="session")
+def installed_wheel(tmp_path_factory):
+    """The built wheel's `.folder`, and the `.env` in which a process uses it; see tests/wheel.py."""
+    from tests.wheel import install_wheel
+
+    return install_wheel(tmp_path_factory.mktemp("wheel"))

@@ -27,9 +27,13 @@ CARDS = {
 }
 
 
-def write_network(folder, architecture):
+def build_small(architecture, **settings):
     torch.manual_seed(0)
-    network = build_network(architecture, SETTINGS[architecture], "test")
+    return build_network(architecture, SETTINGS[architecture] | settings, "test")
+
+
+def write_network(folder, architecture):
+    network = build_small(architecture)
     for name, parameter in network.named_parameters():
         if name.endswith("gamma"):  # Attention starts switched off, which would hide its faults.
             parameter.data.fill_(0.5)

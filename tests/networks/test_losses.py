@@ -5,7 +5,7 @@ import math
 import pytest
 import torch
 from pytest import approx
-from tests.networks.small import small_network
+from tests.small_networks import build_small
 
 from crosscam_export.networks import Batch, abdnet, losses
 from crosscam_export.networks.ssan import compound_ranking_loss
@@ -56,7 +56,7 @@ def test_feature_penalty(monkeypatch):
 
 def test_weight_penalty(monkeypatch):
     monkeypatch.setattr(torch, "rand_like", torch.ones_like)
-    network = small_network("abdnet")
+    network = build_small("abdnet")
     lengths = torch.linspace(1, 2, 64)
     network.backbone.conv1.weight.data = (torch.eye(64, 147) * lengths[:, None]).view(64, 3, 7, 7)
     expected = 1e-3 * 10 * gap_of_diagonal(lengths.square().tolist()) ** 2
@@ -98,13 +98,13 @@ def test_distillation_loss():
 
 
 def batch():
-    tokens = torch.randint(1, 9, (4, 2, 5))
+    tokens = torch.randint(1, 4, (4, 2, 5))
     return Batch(torch.randn(4, 3, 64, 32), PAIRS, PAIRS, PAIRS, tokens)
 
 
 def blind(architecture, **settings):
     """With zeroed classifiers, every identity loss is log(classes)."""
-    network = small_network(architecture, classes=2, **settings).eval()
+    network = build_small(architecture, classes=2, **settings).eval()
     for parameter in network.classifiers.parameters():
         parameter.data.zero_()
     return network

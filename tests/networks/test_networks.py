@@ -1,9 +1,13 @@
+from pathlib import Path
+
 import pytest
 import torch
 import transformers
-from tests.networks.small import small_network
+from safetensors.torch import load_file
+from tests.small_networks import build_small
 
 from crosscam.cards import ModelCard, card_path
+from crosscam.engines.sources import SHIPPED_MODELS, ModelSource
 from crosscam.errors import InputError
 from crosscam_export.models import Model, load_model, save_model
 from crosscam_export.networks import NETWORKS
@@ -18,15 +22,15 @@ def features(network, images):
 
 @pytest.mark.parametrize("architecture", NETWORKS)
 def test_a_feature_does_not_depend_on_the_rest_of_its_batch(architecture):
-    network, images = small_network(architecture), torch.randn(3, 3, 64, 32)
+    network, images = build_small(architecture), torch.randn(3, 3, 64, 32)
     torch.testing.assert_close(
         features(network, images)[1:2], features(network, images[1:2]), atol=1e-4, rtol=1e-3
     )
 
 
 def test_a_sentence_does_not_depend_on_its_padding():
-    network, lengths = small_network("ssan").eval(), torch.tensor([3])
-    short, padded = torch.tensor([[4, 2, 7]]), torch.tensor([[4, 2, 7, 0, 0, 0]])
+    network, lengths = build_small("ssan").eval(), torch.tensor([3])
+    short, padded = torch.tensor([[1, 2, 3]]), torch.tensor([[1, 2, 3, 0, 0, 0]])
     torch.testing.assert_close(network.encode_text(short, lengths), network.encode_text(padded, lengths))
 
 
@@ -48,9 +52,7 @@ def test_jigsaw_order(patches, shift, first):
 
 @pytest.mark.parametrize("family", ["ViT", "Dinov2"])
 def test_a_hub_backbone_gives_the_features_of_its_own_library(family, tmp_path):
-    from safetensors.torch import load_file
-
-    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 128}
+    sizes = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 256}
     config = getattr(transformers, f"{family}Config")(
         **sizes,
         image_size=32,
@@ -61,17 +63,18 @@ def test_a_hub_backbone_gives_the_features_of_its_own_library(family, tmp_path):
     )
     theirs = getattr(transformers, f"{family}Model")(config).eval()
     theirs.save_pretrained(tmp_path)
-    ours = small_network(
-        "transreid", input_hw=[32, 32], stride=16, mlp_width=128, layer_scale=family == "Dinov2"
+    ours = build_small(
+        "transreid", input_hw=[32, 32], stride=16, mlp_width=256, layer_scale=family == "Dinov2"
     )
     ours.load_backbone(load_file(tmp_path / "model.safetensors"))
+    ours.sie = None
     images = torch.randn(2, 3, 32, 32)
     expected = theirs(images).last_hidden_state[:, 0]
-    torch.testing.assert_close(features(ours, images)[:, :32], expected, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(features(ours, images)[:, :64], expected, atol=1e-4, rtol=1e-4)
 
 
 def test_abdnet_keeps_its_resnet_still_in_the_first_phase():
-    network = small_network("abdnet")
+    network = build_small("abdnet", frozen_epochs=1, feature_penalty_from_epoch=2)
     assert network.start_epoch(0) == 0
     assert not network.backbone.bn1.training
     assert not any(
@@ -85,14 +88,14 @@ def test_abdnet_keeps_its_resnet_still_in_the_first_phase():
 @pytest.fixture
 def saved(tmp_path):
     path = tmp_path / "model.safetensors"
-    save_model(path, Model(small_network("transreid"), ModelCard(architecture="transreid")))
+    save_model(path, Model(build_small("transreid"), ModelCard(architecture="transreid")))
     return path
 
 
 @pytest.mark.parametrize(("storage", "bytes_each"), [("float32", 4), ("float16", 2), ("int8", 1)])
 def test_a_saved_model_gives_the_same_features(tmp_path, storage, bytes_each):
     network, path, images = (
-        small_network("scsn", classes=5),
+        build_small("scsn", classes=5),
         tmp_path / "m.safetensors",
         torch.randn(2, 3, 64, 32),
     )
@@ -114,3 +117,11 @@ def test_a_missing_card_is_named(saved):
     card_path(saved).unlink()
     with pytest.raises(InputError, match=r"Copy model\.card\.json"):
         load_model(saved)
+
+
+def test_the_shipped_models_load_with_full_cards_and_fit_their_budget():
+    paths = [Path(ModelSource.reid(name).location) for name in SHIPPED_MODELS]
+    assert sum(path.stat().st_size for path in paths) < 48 * 2**20
+    for path in paths:
+        card = load_model(path).card
+        assert card.training_data and card.terms and card.accuracy

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from tests.networks.small import small_network
+from tests.small_networks import build_small
 
 from crosscam_export.models import build_network
 from crosscam_export.networks import Batch
@@ -11,7 +11,7 @@ from crosscam_export.networks.scsn import StripeChoice
 
 @pytest.fixture
 def network():
-    return small_network("scsn", classes=2)
+    return build_small("scsn", classes=2)
 
 
 def test_each_stage_suppresses_one_more_stripe_and_gives_it_no_weight(network):

@@ -4,11 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-import yaml
 from PIL import Image
-from tests.networks.small import SETTINGS
+from tests.small_networks import SETTINGS
 
 from crosscam.cards import ModelCard
+from crosscam.cli import training as cli
 from crosscam.errors import CrosscamError, InputError
 from crosscam_export.datasets import read_dataset
 from crosscam_export.models import build_network
@@ -16,6 +16,7 @@ from crosscam_export.networks import NETWORKS
 from crosscam_export.training import trainer
 from crosscam_export.training.augment import augment
 from crosscam_export.training.batches import identity_batches
+from crosscam_export.training.evaluate import evaluate
 from crosscam_export.training.optimiser import rate_share
 from crosscam_export.training.recipe import Augmentation, Optimisation, Recipe
 from crosscam_export.training.retrieval import evaluate_model, rank_scores
@@ -62,8 +63,9 @@ def captioned(tmp_path_factory):
 
 
 def write_recipe(folder, network="transreid", **keys):
-    recipe = {"network": network, "settings": SETTINGS[network], "epochs": 2, "batch": 16} | keys
-    (folder / "recipe.yaml").write_text(yaml.safe_dump(recipe))
+    phases = {"frozen_epochs": 1, "feature_penalty_from_epoch": 2} if network == "abdnet" else {}
+    recipe = {"network": network, "settings": SETTINGS[network] | phases, "epochs": 2, "batch": 16} | keys
+    (folder / "recipe.yaml").write_text(json.dumps(recipe))
     return folder / "recipe.yaml"
 
 
@@ -154,6 +156,24 @@ def test_every_recipe_describes_a_network(path):
     recipe = Recipe.read(path)
     with torch.device("meta"):
         assert isinstance(build_network(recipe.network, recipe.settings, path), NETWORKS[recipe.network])
+
+
+def test_the_commands_train_and_evaluate(tmp_path, pictures, capfd):
+    cli.train(write_recipe(tmp_path), pictures, tmp_path / "out")
+    model = capfd.readouterr().out.strip()
+    cli.evaluate(model, pictures)
+    scores = json.loads(capfd.readouterr().out)
+    assert scores["mAP"] == ModelCard.beside(Path(model)).accuracy[f"{pictures.name} mAP"]
+
+
+def test_an_onnx_file_is_evaluated(standins, pictures, capsys):
+    evaluate(str(standins.embedder), pictures)
+    assert set(json.loads(capsys.readouterr().out)) == {"mAP", "rank1", "rank5", "rank10"}
+
+
+def test_the_shipped_vehicle_model_finds_held_out_vehicles(reference_data, capsys):
+    evaluate("vehicle", reference_data / "scenes/vehicles")
+    assert json.loads(capsys.readouterr().out)["rank1"] >= 90
 
 
 def test_ranking_follows_the_standard_protocol():

@@ -47,8 +47,8 @@ def adapt(run: Path, out: Path, kind: str, steps: int, device: str = "auto") -> 
         identities = len({record.identity for record in records})
         if identities < FEWEST_IDENTITIES:
             raise InputError(
-                f"{run} has {identities} {kind} identities with {CROPS_IN_A_GROUP} crops or more, and adapting "
-                f"needs {FEWEST_IDENTITIES}. Run it on more footage."
+                f"{run} has {identities} {kind} identities with {CROPS_IN_A_GROUP} crops or more, and "
+                f"adapting needs {FEWEST_IDENTITIES}. Run it on more footage."
             )
         recipe = Recipe(
             network=original.card.architecture,

@@ -26,7 +26,7 @@ class _Section(StrictModel):
 
 
 class CameraConfig(_Section, CameraKnowledge):
-    source: str | None = Field(None, min_length=1)
+    source: str | None = Field(default=None, min_length=1)
     """A video, or a folder of one camera's segments."""
     start: datetime | None = None
     """When the recording began; in the site's time zone unless it gives its own."""
@@ -57,7 +57,7 @@ class SiteConfig(_Section, SiteKnowledge):
     models: ModelsConfig = ModelsConfig()
     backend: str = "auto"
     every_frame: bool = False
-    detector_size: int | None = Field(None, ge=SIDE_STEP, le=MAX_SIDE)
+    detector_size: int | None = Field(default=None, ge=SIDE_STEP, le=MAX_SIDE)
     """The long side at which frames are searched. More finds smaller objects, and costs by its square."""
     classes: dict[str, ClassUse] = Field(default_factory=dict)
     """Additions to the map from the detector's class names to what is done with them."""

@@ -9,7 +9,7 @@ import numpy as np
 from crosscam.backends import Backend
 from crosscam.detection import Detector
 from crosscam.embedding import Embedder
-from crosscam.tracking.camera import CameraTracks, Draft
+from crosscam.tracking.camera import CameraTracks, Draft, Seen
 from crosscam.tracking.crops import Crop
 from crosscam.updates import TrackUpdate
 from crosscam.video.frame import Frame
@@ -76,7 +76,7 @@ class CameraGroup:
                 stretch.tracks.skip(stretch.waiting)
             # Periods lie on one grid, so that cameras with the same clock fill the same batch.
             period = (frame.time_s + _CLOCK_SLACK_S) // DETECTION_PERIOD_S
-            if self._every_frame or period != stretch.period:
+            if self._every_frame or frame.found is not None or period != stretch.period:
                 stretch.period, stretch.waiting = period, None
                 due.append(frame)
             else:
@@ -93,9 +93,14 @@ class CameraGroup:
         self._first_tracks[camera] = tracks.next_number
         return self._complete(drafts + tracks.end())
 
+    def seen(self, camera: str) -> list[Seen]:
+        """The camera's tracks in the frame that was last looked at."""
+        return self._stretches[camera].tracks.seen if camera in self._stretches else []
+
     def _begin(self, frame: Frame) -> _Stretch:
         first_track = self._first_tracks.get(frame.camera, 1)
-        tracks = CameraTracks(frame, self._detector.labels, self._detector.kinds, first_track)
+        numbered = frame.found is not None and frame.found.track is not None
+        tracks = CameraTracks(frame, self._detector.labels, self._detector.kinds, first_track, numbered)
         self._stretches[frame.camera] = _Stretch(tracks)
         return self._stretches[frame.camera]
 
@@ -103,7 +108,9 @@ class CameraGroup:
         if not frames:
             return []
         pictures = [self._stretches[frame.camera].tracks.picture(frame) for frame in frames]
-        found = self._detector.detect([self._backend.upload(rgb) for rgb in pictures])
+        unsearched = [rgb for frame, rgb in zip(frames, pictures, strict=True) if frame.found is None]
+        detected = iter(self._detector.detect([self._backend.upload(rgb) for rgb in unsearched]))
+        found = [next(detected) if frame.found is None else frame.found for frame in frames]
         drafts = []
         for frame, rgb, detections in zip(frames, pictures, found, strict=True):
             self.counts[frame.camera].detected_frames += 1

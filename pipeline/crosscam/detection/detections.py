@@ -16,13 +16,21 @@ class Detections:
     score: NDArray[np.float32]
     label: NDArray[np.intp]
     """Indexes the detector's `labels` and `kinds`."""
+    track: NDArray[np.int64] | None = None
+    """The numbers that another program's tracker gave them, if one did."""
 
     @classmethod
     def empty(cls) -> Self:
         return cls(np.empty((0, 4), np.float32), np.empty(0, np.float32), np.empty(0, np.intp))
 
+    def __add__(self, other: Self) -> Self:
+        """Both in one, without track numbers."""
+        pairs = (self.xyxy, other.xyxy), (self.score, other.score), (self.label, other.label)
+        return type(self)(*map(np.concatenate, pairs))
+
     def __len__(self) -> int:
         return len(self.score)
 
     def __getitem__(self, chosen: NDArray[np.bool_] | NDArray[np.intp]) -> Self:
-        return type(self)(self.xyxy[chosen], self.score[chosen], self.label[chosen])
+        track = None if self.track is None else self.track[chosen]
+        return type(self)(self.xyxy[chosen], self.score[chosen], self.label[chosen], track)

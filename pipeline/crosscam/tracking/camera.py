@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from crosscam.detection.detections import Detections
 from crosscam.tracking import crops
 from crosscam.tracking.boxes import spoiled_share
+from crosscam.tracking.numbered import NumberedTracker
 from crosscam.tracking.paths import fill_path
 from crosscam.tracking.sampling import CropChooser, View
 from crosscam.tracking.tracker import Step, Tracker
@@ -29,6 +31,16 @@ Draft = tuple[TrackUpdate, crops.Crop | None]
 """An update that lacks its sample, and the crop from which to make that."""
 
 
+class Seen(NamedTuple):
+    """A confirmed track in the frame that was last looked at."""
+
+    detection: int
+    """Indexes that frame's detections."""
+    track: int
+    label: str
+    xyxy: list[float]
+
+
 @dataclass(slots=True)
 class _Track:
     source: str
@@ -44,13 +56,22 @@ class _Track:
 class CameraTracks:
     """Follows one unbroken stretch of a camera's footage."""
 
-    def __init__(self, first: Frame, labels: Sequence[str], kinds: Sequence[str], next_number: int) -> None:
+    def __init__(
+        self,
+        first: Frame,
+        labels: Sequence[str],
+        kinds: Sequence[str],
+        next_number: int,
+        numbered: bool = False,
+    ) -> None:
+        """With `numbered`, detections come with another tracker's numbers, which are followed."""
         self.next_number = next_number
+        self.seen: list[Seen] = []
         self._picture_wh = _square_pixel_wh(first)
         self._frame_wh = first.size_wh
         self._to_source = np.divide(first.size_wh * 2, self._picture_wh * 2)
         self._camera, self._labels, self._kinds = first.camera, labels, kinds
-        self._tracker = Tracker(kinds, self._picture_wh)
+        self._tracker = NumberedTracker(kinds) if numbered else Tracker(kinds, self._picture_wh)
         self._tracks: dict[int, _Track] = {}
         self._frames: list[tuple[int, float]] = []
         """The index and time of each frame for which a row may still be needed."""
@@ -74,6 +95,7 @@ class CameraTracks:
         self._frames.append((frame.index, frame.time_s))
         detections = replace(detections, xyxy=detections.xyxy.clip(0, self._picture_wh * 2))
         step = self._tracker.update(detections, frame.time_s, rgb)
+        self.seen = []
         if len(step.key):
             self._record(frame, rgb, detections[step.detection], step)
         drafts = self._drafts([self._tracks.pop(key) for key in step.ended], frame.time_s, ended=True)
@@ -101,6 +123,7 @@ class CameraTracks:
 
         columns = (
             step.key,
+            step.detection,
             step.confirmed,
             (step.xyxy * self._to_source).clip(0, self._frame_wh * 2),
             found.score,
@@ -110,7 +133,8 @@ class CameraTracks:
             quality,
             hidden,
         )
-        for key, confirmed, xyxy, score, label, *view in zip(*(c.tolist() for c in columns), strict=True):
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        for key, detection, confirmed, xyxy, score, label, *view in rows:
             track = self._tracks.get(key)
             if track is None:
                 track = self._tracks[key] = _Track(frame.source, CropChooser(frame.time_s))
@@ -119,6 +143,8 @@ class CameraTracks:
             if confirmed and track.number is None:
                 track.number = self.next_number
                 self.next_number += 1
+            if track.number is not None:
+                self.seen.append(Seen(detection, track.number, self._labels[label], xyxy))
             track.votes[label] = track.votes.get(label, 0) + score
             track.rows.append((frame.index, frame.time_s, *xyxy, score))
             track.chooser.offer(View(frame.time_s, *view), cut)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from crosscam.detection.detections import Detections
+
 
 @dataclass(frozen=True, slots=True)
 class Frame:
@@ -24,3 +26,7 @@ class Frame:
     """Footage is missing before this frame, or the picture changed size: no track carries over."""
     pixel_aspect: float = 1.0
     """A pixel's width over its height. The picture is not stretched to make up for it."""
+    preview: Callable[[tuple[int, int]], NDArray[np.uint8]] | None = None
+    """Gives a rough upright picture of any small (width, height), for much less than `rgb` costs."""
+    found: Detections | None = None
+    """What a host program detected here. Such a frame is always tracked, and never shown to the detector."""

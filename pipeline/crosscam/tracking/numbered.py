@@ -1,0 +1,76 @@
+"""Following the tracks of another program's tracker, whose numbers may restart or be used again."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crosscam.detection.detections import Detections
+from crosscam.tracking.boxes import Floats
+from crosscam.tracking.tracker import LOST_S, Step
+
+OVERLAP_SIZES = 0.5
+"""From one frame to the very next, a box must overlap where it was expected by this share of each side."""
+JUMP_SIZES_A_SECOND = 3.0
+VELOCITY_MEMORY_S = 0.4
+
+
+@dataclass(slots=True)
+class _Followed:
+    key: int
+    kind: int
+    xyxy: Floats
+    seen_s: float
+    velocity_xy: Floats
+
+    def could_be_at(self, xyxy: Floats, time_s: float) -> bool:
+        elapsed_s = time_s - self.seen_s
+        # A box that is partly hidden shrinks, so the gap between the two boxes counts, not their shift.
+        expected = self.xyxy + np.tile(self.velocity_xy, 2) * elapsed_s
+        gap = np.maximum(xyxy[:2] - expected[2:], expected[:2] - xyxy[2:])
+        size = np.minimum(xyxy[2:] - xyxy[:2], expected[2:] - expected[:2])
+        return bool((gap < size * (JUMP_SIZES_A_SECOND * elapsed_s - OVERLAP_SIZES)).all())
+
+    def move(self, xyxy: Floats, time_s: float) -> None:
+        elapsed_s, (left, _, right, down) = time_s - self.seen_s, xyxy - self.xyxy
+        foot_velocity = np.array([(left + right) / 2, down]) / elapsed_s
+        self.velocity_xy -= (foot_velocity - self.velocity_xy) * math.expm1(-elapsed_s / VELOCITY_MEMORY_S)
+        self.xyxy, self.seen_s = xyxy, time_s
+
+
+class NumberedTracker:
+    """Stands in for `Tracker`. A number that jumps, changes kind or was long unseen begins a new track.
+
+    Breaking a track costs little, since the matcher joins its parts again.
+    """
+
+    def __init__(self, kinds: Sequence[str]) -> None:
+        self.kind_of_label = np.unique(kinds, return_inverse=True)[1]
+        self._followed: dict[int, _Followed] = {}
+        self._time_s = -math.inf
+        self._next_key = 0
+
+    def update(self, detections: Detections, time_s: float, rgb: NDArray[np.uint8] | None = None) -> Step:
+        assert detections.track is not None
+        # As in `Tracker`, one long step with no miss loses no track.
+        lost_s = min(self._time_s, time_s - LOST_S)
+        lost = [number for number, followed in self._followed.items() if followed.seen_s < lost_s]
+        ended = [self._followed.pop(number).key for number in lost]
+        usable = np.flatnonzero((detections.xyxy[:, 2:] - detections.xyxy[:, :2]).min(axis=1) >= 1)
+        found, seen = detections.xyxy[usable].astype(float), []
+        kinds = self.kind_of_label[detections.label[usable]]
+        for number, kind, xyxy in zip(detections.track[usable].tolist(), kinds.tolist(), found, strict=True):
+            followed = self._followed.get(number)
+            if followed and followed.kind == kind and followed.could_be_at(xyxy, time_s):
+                followed.move(xyxy, time_s)
+            else:
+                ended += [followed.key] if followed else []
+                followed = self._followed[number] = _Followed(self._next_key, kind, xyxy, time_s, np.zeros(2))
+                self._next_key += 1
+            seen.append(followed)
+        self._time_s = time_s
+        keys = np.array([followed.key for followed in seen], np.int64)
+        velocity_xy = np.reshape([followed.velocity_xy for followed in seen], (-1, 2))
+        return Step(keys, usable, found, velocity_xy, np.ones(len(seen), bool), ended)

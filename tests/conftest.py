@@ -62,3 +62,12 @@ def installed_wheel(tmp_path_factory):
     from tests.wheel import install_wheel
 
     return install_wheel(tmp_path_factory.mktemp("wheel"))
+
+
+@pytest.fixture
+def rtsp_server(tmp_path_factory):
+    """A running MediaMTX; see tests/rtsp.py."""
+    from tests.rtsp import RtspServer
+
+    with RtspServer(tmp_path_factory.mktemp("rtsp")) as server:
+        yield server

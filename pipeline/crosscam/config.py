@@ -1,18 +1,28 @@
 """The site config: a YAML file that says where the cameras are and what is known about them."""
 
 import difflib
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
 from crosscam.detection.classes import ClassUse
 from crosscam.engines.cache import MAX_SIDE, SIDE_STEP
 from crosscam.engines.sources import SHIPPED_MODELS
+from crosscam.errors import InputError
 from crosscam.matching.knowledge import CameraKnowledge, SiteKnowledge
 from crosscam.validation import StrictModel, read_yaml
+from crosscam.video.streams import (
+    Stream,
+    Transport,
+    is_stream,
+    parse_stream,
+    refuse_repeated_names,
+    split_name,
+)
 
 
 class _Section(StrictModel):
@@ -22,12 +32,17 @@ class _Section(StrictModel):
         """A key whose lines are all commented out counts as absent."""
         if not isinstance(data, dict):
             return {} if data is None else data
+        if "password" in cls.model_fields and data.get("password", "") is None:
+            raise ValueError("the password is empty. Put it in single quotes if it starts with # or &")
         return {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}
 
 
 class CameraConfig(_Section, CameraKnowledge):
-    source: str | None = Field(default=None, min_length=1)
-    """A video, or a folder of one camera's segments."""
+    source: str | None = Field(default=None, min_length=1, repr=False)
+    """A video, a folder of one camera's segments, or an RTSP address."""
+    username: str | None = None
+    password: SecretStr | None = None
+    transport: Transport = "tcp"
     start: datetime | None = None
     """When the recording began; in the site's time zone unless it gives its own."""
 
@@ -51,8 +66,8 @@ class ModelsConfig(_Section):
 
 class SiteConfig(_Section, SiteKnowledge):
     cameras: dict[str, CameraConfig] = Field(default_factory=dict)  # type: ignore[assignment]
-    sources: tuple[str, ...] = ()
-    """Videos and folders whose cameras are named after their files."""
+    sources: tuple[str, ...] = Field(default=(), repr=False)
+    """Videos, folders or RTSP addresses, after which their cameras are named."""
     timezone: str | None = None
     models: ModelsConfig = ModelsConfig()
     backend: str = "auto"
@@ -80,7 +95,9 @@ class SiteConfig(_Section, SiteKnowledge):
         config = cls.checked(read_yaml(path, as_text=True), path)
 
         def located(name: str | None) -> str | None:
-            return name and str(path.absolute().parent / Path(name).expanduser())
+            if not name or is_stream(split_name(name)[1]):
+                return name
+            return str(path.absolute().parent / Path(name).expanduser())
 
         models = {role: name if name in SHIPPED_MODELS else located(name) for role, name in config.models}
         # `yolo11n.pt` and `facebook/detr-resnet-50` are downloads, unless such a file lies beside the config.
@@ -103,6 +120,28 @@ class SiteConfig(_Section, SiteKnowledge):
     def zone(self) -> ZoneInfo | None:
         """None stands for this machine's."""
         return ZoneInfo(self.timezone) if self.timezone else None
+
+    def streams(self, sources: Sequence[object] = ()) -> list[Stream]:
+        """The live cameras here and in `sources`, by name. There are none if the footage is recorded."""
+        given = [split_name(str(source)) for source in (*sources, *self.sources)]
+        given += [(name, camera.source) for name, camera in self.cameras.items() if camera.source]
+        streams = []
+        for name, location in given:
+            if is_stream(location):
+                camera = self.cameras.get(name or parse_stream(location).camera, CameraConfig())
+                password = camera.password and camera.password.get_secret_value()
+                streams.append(
+                    parse_stream(location, name, camera.username, password or None, camera.transport)
+                )
+        if streams and len(streams) < len(given):
+            raise InputError(
+                f"Only {len(streams)} of the {len(given)} sources are rtsp:// addresses. "
+                "A run is either live or recorded: give video files a run of their own."
+            )
+        if streams:
+            refuse_repeated_names(streams)
+            self.check_names([stream.camera for stream in streams])
+        return sorted(streams, key=lambda stream: stream.camera)
 
     def knowledge(self) -> SiteKnowledge:
         """The part that the matcher reads. It holds no source, so it can be stored and shown."""

@@ -1,6 +1,7 @@
 """Reading the YAML and JSON files that users write, with errors that name the key at fault."""
 
 import difflib
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -8,19 +9,31 @@ from typing import Any, Self
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
+from crosscam.credentials import without_addresses
 from crosscam.errors import InputError
 
 
 class StrictModel(BaseModel):
     """Settings that refuse an unknown key and suggest the nearest valid one."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        hide_input_in_errors=True,
+    )
 
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, data: Any) -> Any:
         for key in data if isinstance(data, Mapping) else ():
             if key not in cls.model_fields:
+                if data[key] is None and {"password", "source"} & {*data, str(key).partition(":")[0]}:
+                    # Inside braces, a comma or a missing space turns part of a password into a key.
+                    raise ValueError(
+                        "an unknown key has no value; put addresses and passwords in single quotes"
+                    )
                 nearest = difflib.get_close_matches(str(key), cls.model_fields, n=1, cutoff=0)
                 raise ValueError(f"unknown key '{key}'; the nearest valid one is '{nearest[0]}'")
         return data
@@ -36,12 +49,11 @@ class StrictModel(BaseModel):
 
 def describe_faults(error: ValidationError) -> str:
     """Each fault as `key.inner_key: cause`."""
-    return "; ".join(
-        ": ".join(
-            filter(None, [".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")])
-        )
+    faults = (
+        (".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, "))
         for fault in error.errors()
     )
+    return "; ".join(": ".join(map(without_addresses, filter(None, fault))) for fault in faults)
 
 
 class _Loader(yaml.SafeLoader):
@@ -81,4 +93,8 @@ def read_yaml(path: Path, *, as_text: bool = False) -> Any:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
     except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {error}") from None
+        # A password that starts with * ! or & is taken for an alias, a tag or an anchor, and quoted back.
+        cause = re.sub(
+            r"(alias|tag|handle|anchor) ['\"].*", r"\1; put the value in single quotes", str(error)
+        )
+        raise InputError(f"{path} is not valid YAML: {without_addresses(cause)}") from None

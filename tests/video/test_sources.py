@@ -143,7 +143,7 @@ def test_refusals(place, files, sources, message):
     ],
 )
 def test_an_address_is_refused_without_its_password(source):
-    with pytest.raises(InputError, match=r"(?i)rtsp:// sources are not supported") as refusal:
+    with pytest.raises(InputError, match=r"(?i)rtsp:// is not a video file") as refusal:
         find_recordings([source])
     assert "secret" not in str(refusal.value)
 

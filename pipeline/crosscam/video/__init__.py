@@ -1,1 +1,1 @@
-"""Recorded footage in, frames with true times out; and annotated video."""
+"""Recorded footage and live streams in, frames with true times out; and annotated video."""

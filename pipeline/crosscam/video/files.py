@@ -35,7 +35,7 @@ _ALWAYS_COUNT_BYTES = 64 << 20
 _LONGEST_TRUSTED_S = 6 * 3600
 
 # FFmpeg hides most damage and tells only its log, where recorders' harmless quirks are errors too.
-_DAMAGE = re.compile(
+DAMAGE = re.compile(
     "error while decoding MB|missing reference picture|co located POCs unavailable"  # H.264
     "|could not find ref with POC|invalid undecodable NALU"  # H.265
     "|partial file|ended prematurely|EBML number|exceeds containing master",  # MP4 and Matroska
@@ -201,7 +201,7 @@ class VideoFile:
 
     def _note_logged_damage(self, log: list[tuple[int, str, str]]) -> None:
         for _, _, message in log:
-            if _DAMAGE.search(message):
+            if DAMAGE.search(message):
                 self._note_damage(message.strip())
 
     def _note_damage(self, sign: str) -> None:

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 MOST_FILES = 200_000
 # An address that was taken for a path has lost one of its two slashes.
 _ADDRESS = re.compile(r"[a-z][a-z0-9]*(?=://)|\b(?:rtsp|rtmp|http)s?(?=:/)", re.IGNORECASE)
+_LOGIN = re.compile(r"[^\W\d]\w*:.+@|password=|pwd=", re.IGNORECASE)
 
 
 def find_recordings(
@@ -38,6 +39,8 @@ def find_recordings(
     for name, path in [_parse(source) for source in sources]:
         # Shells do not expand ~ after NAME=. Links stay unresolved: their names may be what tells the time.
         absolute = Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
+        if _LOGIN.search(str(absolute)) and not os.path.lexists(absolute):
+            raise InputError("A source that is no file looks like a camera's address. Start it with rtsp://")
         for raw_name, files in _cameras_in(absolute, name):
             # macOS stores accents apart from their letters; people type them joined.
             camera = unicodedata.normalize("NFC", printable(raw_name))
@@ -59,7 +62,9 @@ def find_recordings(
 def _parse(source: str | tuple[str, Path]) -> tuple[str | None, Path]:
     if address := _ADDRESS.search(str(source)):
         # The rest of the address may hold a password.
-        raise InputError(f"{address[0]}:// sources are not supported. Record the stream, and name the file.")
+        raise InputError(
+            f"{address[0]}:// is not a video file. For a live camera, run with [NAME=]rtsp://HOST/PATH."
+        )
     if not isinstance(source, str):
         return source
     name, named, location = source.partition("=")

@@ -1,0 +1,248 @@
+"""One live camera: a thread that keeps it connected, a thread that decodes, and the frames that wait."""
+
+import logging
+import math
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from queue import SimpleQueue
+from typing import NamedTuple
+
+import av
+
+from crosscam.video.clock import FrameTimes, SiteClock
+from crosscam.video.frame import Frame
+from crosscam.video.logins import HOLD_S, HostLogins, Outcome
+from crosscam.video.picture import Orientation, upright_rgb
+from crosscam.video.recording import GAP_S
+from crosscam.video.rtsp import Connection, Decoder, LoginError, StreamError
+from crosscam.video.streams import Stream
+
+log = logging.getLogger(__name__)
+
+FIRST_RETRY_S = 0.5
+LONGEST_RETRY_S = 15.0
+STEADY_S = 5.0
+"""A connection that lasted this long starts the back-off afresh."""
+LONGEST_KEYFRAME_WAIT_S = 30.0
+FRAME_WAIT_S = 0.15
+"""Long enough to ride out one run of the detector. A frame that is older gives way to a newer one."""
+PACKET_WAIT_S = 0.8
+"""If decoding is this far behind, it skips to a keyframe."""
+_MOST_WAITING_FRAMES = 12
+_RATE_WINDOW_S = 5.0
+_HELD = f"authentication failed on this host; it is tried again within {HOLD_S / 60:g} minutes"
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """A camera came up or went down."""
+
+    camera: str
+    up: bool
+    time_s: float
+    reason: str = ""
+
+
+@dataclass(slots=True)
+class CameraStatus:
+    up: bool = False
+    reason: str = "connecting"
+    """Why it is not up."""
+    fps: float = 0.0
+    """Frames handed on a second, over the last few seconds."""
+    lag_s: float = 0.0
+    """How old the last frame was when it had been dealt with."""
+    frames: int = 0
+    """Handed on."""
+    dropped: int = 0
+    """Shed, because decoding or the frames' taker could not keep up."""
+    damaged: int = 0
+    """Left out, because they or the frames they build on arrived incomplete."""
+    reconnects: int = 0
+    last_frame_s: float | None = None
+
+
+class _Arrival(NamedTuple):
+    decoder: Decoder
+    packet: av.Packet
+    after_loss: bool
+    time_s: float
+
+
+class Feed:
+    """`changed` guards what the threads share with the frames' taker, and wakes that up."""
+
+    def __init__(
+        self,
+        stream: Stream,
+        first_index: int,
+        clock: SiteClock,
+        logins: HostLogins,
+        changed: threading.Condition,
+    ) -> None:
+        self.stream = stream
+        self.latest: Frame | None = None
+        self.threads = [
+            # Daemons, because nothing but its time-out ends FFmpeg's wait for a silent camera.
+            threading.Thread(target=work, name=f"{work.__name__[1:]} {stream.camera}", daemon=True)
+            for work in (self._receive, self._decode)
+        ]
+        self._clock, self._logins, self._changed = clock, logins, changed
+        self._closed = threading.Event()
+        self._inbox: SimpleQueue[_Arrival | str | None] = SimpleQueue()
+        """Packets; the reason when a connection has failed; None at the close."""
+        self._times, self._index = FrameTimes(), first_index
+        self._pictured_s = -math.inf
+        self._status = CameraStatus()
+        self._frames: deque[Frame] = deque()
+        self._notices: deque[Notice] = deque()
+        self._taken_s: deque[float] = deque()
+        self._announced: bool | None = None
+        self._up_since_s: float | None = None
+
+    def close(self) -> None:
+        self._closed.set()
+        self._logins.close()
+        self._inbox.put(None)
+
+    def has_news(self) -> bool:
+        return bool(self._frames or self._notices)
+
+    def take(self, now_s: float) -> tuple[Notice | None, Frame | None]:
+        """The next of each. A frame never overtakes a notice."""
+        notice = self._notices.popleft() if self._notices else None
+        if not self._frames or self._notices or (notice and not notice.up):
+            return notice, None
+        self._shed(now_s)
+        frame, before_s = self._frames.popleft(), self._status.last_frame_s
+        self._status.frames += 1
+        self._status.last_frame_s = frame.time_s
+        self._taken_s.append(now_s)
+        while self._taken_s[0] < now_s - _RATE_WINDOW_S:
+            self._taken_s.popleft()
+        after_gap = before_s is not None and (notice is not None or frame.time_s - before_s > GAP_S)
+        return notice, replace(frame, after_gap=after_gap)
+
+    def note_lag(self, lag_s: float) -> None:
+        self._status.lag_s = max(0, lag_s)
+
+    def status(self, now_s: float) -> CameraStatus:
+        if not self._status.up or self._up_since_s is None:
+            return replace(self._status, lag_s=0)
+        since_s = max(self._up_since_s, now_s - _RATE_WINDOW_S)
+        recent = sum(taken_s > since_s for taken_s in self._taken_s)
+        return replace(self._status, fps=recent / max(1, now_s - since_s))
+
+    def _receive(self) -> None:
+        failures, retry_s = 0, FIRST_RETRY_S
+        while self._logins.wait_turn(self.stream, failures, partial(self._inbox.put, _HELD)):
+            began_s = self._clock.now()
+            try:
+                self._relay()
+            except StreamError as error:
+                self._inbox.put(str(error))
+            except Exception as error:
+                # One camera must not stop for good, and the error's text may quote the address.
+                self._inbox.put(f"unexpected {type(error).__name__}")
+            failures = 0 if self._pictured_s > began_s else failures + 1
+            steady = self._pictured_s > began_s + STEADY_S
+            retry_s = FIRST_RETRY_S if steady else retry_s
+            self._closed.wait(retry_s)
+            retry_s = min(2 * retry_s, LONGEST_RETRY_S)
+
+    def _relay(self) -> None:
+        """Connect, and pass packets on. This does nothing slow, so that it knows when each one came."""
+        outcome = Outcome.UNKNOWN
+        try:
+            connection = Connection(self.stream)
+            outcome = Outcome.ACCEPTED
+        except LoginError:
+            outcome = Outcome.REFUSED
+            raise
+        finally:
+            self._logins.report(self.stream, outcome)
+        with connection:
+            decoder, seen_s = connection.decoder(), self._pictured_s
+            deadline_s = time.monotonic() + LONGEST_KEYFRAME_WAIT_S
+            for packet, after_loss in connection.packets():
+                if self._closed.is_set():
+                    return
+                self._inbox.put(_Arrival(decoder, packet, after_loss, self._clock.now()))
+                if seen_s != self._pictured_s:
+                    seen_s, deadline_s = self._pictured_s, time.monotonic() + LONGEST_KEYFRAME_WAIT_S
+                elif time.monotonic() > deadline_s:
+                    raise StreamError(f"no whole picture for {LONGEST_KEYFRAME_WAIT_S:g} s; is it encrypted?")
+
+    def _decode(self) -> None:
+        shedding = False
+        while (arrival := self._inbox.get()) is not None:
+            if isinstance(arrival, str):
+                self._times.restart()
+                self._announce(False, arrival)
+                continue
+            late = self._clock.now() - arrival.time_s > PACKET_WAIT_S
+            pictures = None
+            if late or arrival.after_loss:
+                arrival.decoder.skip()
+            else:
+                pictures = arrival.decoder.decode(arrival.packet)
+            shedding = late or (shedding and pictures is None)
+            for picture in pictures or ():
+                self._offer(picture, arrival)
+            if pictures is None and self._status.up:
+                self._index += 1
+                with self._changed:
+                    self._status.dropped += shedding
+                    self._status.damaged += not shedding
+
+    def _offer(self, picture: av.VideoFrame, arrival: _Arrival) -> None:
+        frame = Frame(
+            self.stream.camera,
+            self._index,
+            self._times.place(arrival.decoder.stamp_s(picture), arrival.time_s),
+            self.stream.address,
+            (picture.width, picture.height),
+            cache(partial(upright_rgb, picture, Orientation())),
+            pixel_aspect=arrival.decoder.pixel_aspect,
+        )
+        self._index += 1
+        self.latest, self._pictured_s = frame, arrival.time_s
+        if not self._status.up:
+            self._announce(True, "")
+        with self._changed:
+            self._frames.append(frame)
+            self._shed(frame.time_s)
+            self._changed.notify()
+
+    def _shed(self, now_s: float) -> None:
+        frames = self._frames
+        while len(frames) > _MOST_WAITING_FRAMES or (
+            len(frames) > 1 and frames[0].time_s < now_s - FRAME_WAIT_S
+        ):
+            frames.popleft()
+            self._status.dropped += 1
+
+    def _announce(self, up: bool, reason: str) -> None:
+        camera, status, now_s = self.stream.camera, self._status, self._clock.now()
+        if reason == _HELD and status.reason.startswith("authentication"):
+            return
+        if up:
+            log.info("Camera %s is up (%s)", camera, self.stream.address)
+        elif reason != status.reason:
+            log.warning("Camera %s is down (%s): %s", camera, self.stream.address, reason)
+        with self._changed:
+            status.up, status.reason = up, reason
+            if up:
+                status.reconnects += self._up_since_s is not None
+                self._up_since_s = now_s
+            else:
+                status.dropped += len(self._frames)
+                self._frames.clear()
+                self.latest = None
+            if up != self._announced:
+                self._announced = up
+                self._notices.append(Notice(camera, up, now_s, reason))
+                self._changed.notify()

@@ -20,15 +20,15 @@ PIECES_TO_REDUCE = 512
 """Fewer pieces do not show which directions matter."""
 PIECES_TO_LEARN_FROM = 20_000
 PEOPLE_FOR_HALF_BIAS = 2.0
+"""A mean over a few people is mostly those people, so only part of it is taken for bias."""
 CAMERA_SLOTS = 16
 """On a larger site cameras share slots, which only makes the matcher a little more demanding."""
 CHUNK = 8192
 VIEWS_FOR_HALF_BIAS = 20.0
-REPEATS_A_DIRECTION = 2.0
+REPEATS_A_DIRECTION = 4.0
 """Whitening is at half strength once it has seen so many repeated views for each direction."""
 FLATTENING = 2.0
 """Damps the directions in which most people vary, along which crowds of look-alikes gather."""
-SITE_PEOPLE = 0.0
 
 _SIDES_OF_VIEW = np.array(
     [[1, 1, 1, 1], [4, 0, 0, 0], [2, 2, 0, 0], [0, 4, 0, 0], [0, 2, 2, 0], [0, 0, 4, 0], [0, 0, 2, 2], [0, 0, 0, 4], [2, 0, 0, 2]], np.float32
@@ -49,12 +49,9 @@ class Looks(NamedTuple):
     """(n, 4): how much of it shows each side."""
 
     def pooled(self, group: Ints, groups: int) -> "Looks":
-        weighted = (self.vectors * self.weight[..., None]).reshape(len(group), -1)
-        total = sum_by(
-            group, np.concatenate([self.weight, self.cameras, self.sides, weighted], axis=1), groups
-        )
-        weight, cameras, sides, vectors = np.split(total, [2, 2 + CAMERA_SLOTS, 6 + CAMERA_SLOTS], axis=1)
-        return Looks(unit(vectors.reshape(groups, 2, -1)), weight, cameras, sides)
+        modes = [sum_by(group, self.vectors[:, mode], groups, self.weight[:, mode]) for mode in (0, 1)]
+        vectors = np.stack([unit(total) for total in modes], axis=1)
+        return Looks(vectors, *(sum_by(group, column, groups) for column in self[1:]))
 
     def take(self, rows: Ints | slice) -> "Looks":
         return Looks(*(column[rows] for column in self))
@@ -174,31 +171,26 @@ def _means(group: Ints, vectors: Floats, weight: Floats, groups: int = 0, shrink
     return sum_by(group, vectors, len(total), weight / total[group])
 
 
-def bias_share(people: Floats) -> Floats:
-    """A mean over a few people is mostly those people, so only part of it is taken for bias."""
+def share_removed(people: Floats) -> Floats:
     others = np.maximum(people - 1, 0)
     return others / (others + PEOPLE_FOR_HALF_BIAS)
 
 
 def _camera_bias(samples: Samples, who: Ints, people: Floats) -> Floats:
-    """The site's mean, plus that of each mode, plus that of each camera in each mode."""
-    bias = np.zeros((people.size, samples.vectors.shape[1]), np.float32)
-    cells, cell = np.arange(people.size), samples.camera * 2 + samples.mode
-    for group_of_cell, seen in (
-        (cells * 0, people.max(keepdims=True)),
-        (cells % 2, people.max(axis=0)),
-        (cells, people),
-    ):
-        group = group_of_cell[cell]
+    """The site's mean, plus how each mode differs from it, plus how each camera in each mode does from that."""
+
+    def means(group: Ints, vectors: Floats, groups: int) -> Floats:
         # Someone who is seen again and again still counts once.
-        sighting = np.unique(who * len(cells) + group, return_inverse=True)[1]
+        sighting = np.unique(who * groups + group, return_inverse=True)[1]
         weight = samples.weight / np.maximum(np.bincount(sighting, samples.weight), 1)[sighting]
-        mean = _means(group, samples.vectors - bias[cell], weight, seen.size)
-        if seen.size == 1:
-            kept = mean[0] * SITE_PEOPLE / (SITE_PEOPLE + seen.max() + 1e-9) * bias_share(seen.max())
-        bias += (mean * bias_share(seen).reshape(-1, 1))[group_of_cell]
-    bias -= kept
-    return bias.reshape(*people.shape, -1)
+        return _means(group, vectors, weight, groups)
+
+    [site] = means(0 * who, samples.vectors, 1)
+    centred = samples.vectors - site
+    modes = means(samples.mode, centred, 2) * share_removed(people.max(axis=0))[:, None]
+    cells = means(samples.camera * 2 + samples.mode, centred - modes[samples.mode], people.size)
+    cells = cells.reshape(*people.shape, -1) * share_removed(people)[..., None]
+    return (site * share_removed(people.max()) + modes + cells).astype(np.float32)
 
 
 def _whitening(residuals: Floats, weight: Floats, repeats: int) -> Floats | None:
@@ -207,7 +199,9 @@ def _whitening(residuals: Floats, weight: Floats, repeats: int) -> Floats | None
     if not repeats or scatter.trace() < 1e-6:
         return None
     variance, directions = np.linalg.eigh(scatter / scatter.trace() * len(scatter))
-    return directions / np.sqrt(1 + variance / np.float32(1 + REPEATS_A_DIRECTION * len(scatter) / repeats))
+    return directions / np.sqrt(
+        1 + variance / np.float32(1 + (REPEATS_A_DIRECTION * len(scatter) / repeats) ** 2)
+    )
 
 
 def _principal(vectors: Floats, projection: Floats | None) -> Floats:

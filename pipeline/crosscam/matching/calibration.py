@@ -31,9 +31,12 @@ STRANGER_PEAK, STRANGER_90TH = 0.38, 1.476
 """Its density at 0 and its 90th percentile."""
 MATCH_85TH = 1.73
 """The 85th percentile of the logistic distribution, which matches follow."""
+MONOCHROME_CAUTION = 0.0
+"""Without colour there are more look-alikes than the spread of strangers suggests."""
 CLEAR_WEIGHT = 0.3
 """A look with less behind it counts in proportion."""
-STEADY_SPREAD = 0.5
+STEADY_SPREAD = 0.3
+"""The share of strangers' spread that no amount of noise takes away."""
 _FACTORS = np.exp(np.linspace(-3.6, 2.4, 31))
 
 WeightedPairs = tuple[Ints, Ints, Floats]
@@ -137,7 +140,9 @@ class Calibration:
         excess = np.maximum(pairs.z - centre, 0) / stranger_scale
         as_match = -shortfall - 2 * np.log1p(np.exp(-shortfall)) - np.log(match_scale)
         tail = (STRANGER_FREEDOM + 1) / 2 * np.log1p(excess**2 / STRANGER_FREEDOM)
-        return (as_match - np.log(STRANGER_PEAK / stranger_scale) + tail) * pairs.trust
+        return (
+            as_match - np.log(STRANGER_PEAK / stranger_scale) + tail
+        ) * pairs.trust - MONOCHROME_CAUTION * (pairs.modes > 0)
 
 
 def _fit_noises(match: Comparison, weight: Floats, stranger_z: Floats, assumed: Floats) -> Floats:

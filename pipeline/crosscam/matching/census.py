@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from crosscam.matching.appearance import PIECES_TO_LEARN_FROM, Space, bias_share
+from crosscam.matching.appearance import PIECES_TO_LEARN_FROM, Space, share_removed
 from crosscam.matching.arrays import Floats, Ints, sample_group_pairs
 from crosscam.matching.calibration import PAIRS, Calibration, WeightedPairs, seen_together
 from crosscam.matching.pieces import Pieces
@@ -48,4 +48,5 @@ class Census(NamedTuple):
         return cls(people.reshape(-1, 2), rows, (first, second, weight))
 
     def assumed(self, site: Site) -> Calibration:
-        return Calibration.assumed(bias_share(self.people.max(axis=0)) * (Cue.CAMERA in site.cues))
+        removed = share_removed(self.people.max(axis=0))
+        return Calibration.assumed(removed * (Cue.CAMERA in site.cues))

@@ -19,6 +19,7 @@ LEVELS = (8.0, 6.0, 4.0, 3.0, 2.0, 1.0, 0.0)
 HOPELESS = -7.0
 NEAR_TIE = 0.6
 """A group waits while rivals that exclude its best partner have this share of that partner's odds."""
+CHUNK = 16_384
 RIVALS = 3
 RIVAL_REACH = 4.0
 LARGE_GROUP = 16
@@ -62,12 +63,15 @@ def cluster(
     remaining = list(levels)
     while True:
         evidence = Evidence(pieces, group, pooled, model, site)
-        keys = np.unique((np.minimum(*fresh) * groups + np.maximum(*fresh))[fresh[0] != fresh[1]])
-        fresh = np.divmod(keys, groups)
-        scored = evidence.reasons(*fresh)
-        hopeful = scored.sum(axis=1) > HOPELESS
-        one, other = np.concatenate([(one, other), (fresh[0][hopeful], fresh[1][hopeful])], axis=1)
-        reasons = np.concatenate([reasons, scored[hopeful]])
+        keys = np.sort((np.minimum(*fresh) * groups + np.maximum(*fresh))[fresh[0] != fresh[1]])
+        keys = keys[first_of_runs(keys)]
+        hopeful = [(one, other, reasons)]
+        for start in range(0, len(keys), CHUNK):
+            pair = np.divmod(keys[start : start + CHUNK], groups)
+            scored = evidence.reasons(*pair)
+            kept = scored.sum(axis=1) > HOPELESS
+            hopeful.append((pair[0][kept], pair[1][kept], scored[kept]))
+        one, other, reasons = map(np.concatenate, zip(*hopeful, strict=True))
 
         chosen: list[Join] = []
         while remaining and not (chosen := _choose(one, other, reasons, remaining[0], evidence, site)):
@@ -99,7 +103,7 @@ def _choose(
     # Every pair is listed from both of its ends; then each group's list is sorted, best first.
     pair = np.flatnonzero(score > level - RIVAL_REACH)
     listed = np.concatenate([(one[pair], other[pair], pair), (other[pair], one[pair], pair)], axis=1)
-    group, partner, pair = listed[:, np.lexsort((-score[listed[2]], listed[0]))]
+    group, partner, pair = listed[:, np.lexsort((listed[2], -score[listed[2]], listed[0]))]
     score = score[pair]
     best = np.flatnonzero(first_of_runs(group) & (score > level))
     top, doubt = np.zeros((2, len(evidence.sizes)))

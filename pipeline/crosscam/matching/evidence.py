@@ -15,7 +15,8 @@ from crosscam.matching.site import Site
 REASONS = ("appearance", *transits.CUES, "overlap")
 SAME_TRACK_LOG_ODDS = 3.0
 """That the tracker was right where a track was cut: about 19 times in 20."""
-CHUNK = 100_000
+FLATTERY = 0.75
+"""The best of many meetings flatters a pair, by this much for each e-fold in the smaller group's size."""
 
 
 class Evidence:
@@ -48,15 +49,13 @@ class Evidence:
 
     def reasons(self, one: Ints, other: Ints) -> Floats:
         """A column for each of `REASONS`. A pair that cannot be one identity has a prior of minus infinity."""
-        if len(one) > CHUNK:
-            chunks = [slice(start, start + CHUNK) for start in range(0, len(one), CHUNK)]
-            return np.concatenate([self.reasons(one[chunk], other[chunk]) for chunk in chunks])
         pieces, model = self._pieces, self._model
         reasons = np.empty((len(one), len(REASONS)), np.float32)
         reasons[:, 0] = model.calibration.log_odds(self._looks, one, other)
         pair, first, second, gap_s = self._neighbours(one, other)
         left, entered = pieces["camera"][first], pieces["camera"][second]
         each = model.transits.reasons(pieces, first, second, self._site)
+        each[:, 0] -= FLATTERY * np.log(np.minimum(self.sizes[one], self.sizes[other]))[pair]
         across_cut = (pieces["track"][first] == pieces["track"][second]) & (gap_s < 2 * CUT_S)
         each[across_cut] = 0
         each[across_cut, -1] = SAME_TRACK_LOG_ODDS

@@ -1,12 +1,14 @@
 """What the online matcher remembers of one population, and how it keeps learning from it."""
 
 from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 
 from crosscam.matching.appearance import Looks
-from crosscam.matching.arrays import Ints
+from crosscam.matching.arrays import Flags, Ints
 from crosscam.matching.clustering import Join, cluster
 from crosscam.matching.learning import learn
 from crosscam.matching.model import SiteModel
@@ -16,6 +18,8 @@ from crosscam.matching.site import Site
 
 LEARNING_PIECES = 2048
 """So many tracks are kept for learning even when they are past the horizon, and never matched."""
+MOST_LEARNING_PIECES = 8192
+"""Bounds the pause that learning makes."""
 GROWTH = 0.25
 """The model is learned again whenever this share of the samples held is new."""
 YOUNG_PIECES = 200
@@ -35,7 +39,7 @@ class Gallery:
         self._looks = Looks.blank(0, 0)
         """These three have a row for each of `_size` tracks, and room for more."""
         self._size = 0
-        self._tracks = 0
+        self._tracks = count()
         self._open: dict[tuple[str, int], int] = {}
         self._samples_held = self._samples_new = 0
         self._seen: Counter[tuple[str, bool]] = Counter()
@@ -45,47 +49,59 @@ class Gallery:
         return self._size
 
     def observe(self, tracklet: Tracklet, identity: int, ended: bool, now_s: float) -> list[Join]:
-        """Take in a track as it now stands. The joins are between identities, and keep the older."""
+        """Take in a track as it now stands. The joins are between identities, and keep the larger."""
         key = tracklet.camera, tracklet.track
-        is_new = key not in self._open
-        if is_new:
-            self._tracks += 1
         row = self._open.setdefault(key, self._size)
-        new_samples = len(tracklet.embeddings) - (
-            0 if is_new else len(self._pieces["tracklet"][row].embeddings)
+        is_new = row == self._size
+        known_until_s = -np.inf if is_new else self._pieces["tracklet"][row].sample_time_s[-1]
+        new_samples = np.count_nonzero(tracklet.sample_time_s > known_until_s)
+        piece = tabulate(
+            [tracklet], [next(self._tracks) if is_new else self._pieces["track"][row]], self.site
         )
-        piece = tabulate([tracklet], [self._tracks if is_new else self._pieces["track"][row]], self.site)
-        self._size += is_new
-        self._samples_new += new_samples
-        stale = (
-            self.model is None or row == len(self._pieces) or self._samples_new > GROWTH * self._samples_held
-        )
-        if row == len(self._pieces):
+        full = row == len(self._pieces)
+        if full:
             self._pieces, self._identity = np.append(self._pieces, piece), np.append(self._identity, 0)
         self._pieces[row], self._identity[row] = piece[0], identity
-        if new_samples:
-            stale |= self._is_unfamiliar(tracklet, is_new)
-        if self.model is None or stale or not self.model.knows_cameras(piece):
-            model = self._learn_again(now_s)
+        self._size += is_new
+        self._samples_new += new_samples
+
+        unfamiliar = self._count(tracklet, is_new)
+        if self.model is None or full or unfamiliar or self._samples_new > GROWTH * self._samples_held:
+            self.model = self._learn_again(now_s)
             row = self._open[key]
-        else:
-            model = self.model
-            self._looks.put(slice(row, row + 1), model.space.looks(piece, self.site))
+        elif new_samples:
+            self._looks.put(slice(row, row + 1), self.model.space.looks(piece, self.site))
         if ended:
             del self._open[key]
         # A track that is hidden may yet come back, so it counts as present until it has ended.
         present = list(self._open.values())
         self._pieces["end_s"][present] = np.maximum(self._pieces["end_s"][present], now_s)
-        return self._match(row, model) if new_samples or ended else []
+        return self._match(row, self.model) if new_samples or ended else []
 
-    def _is_unfamiliar(self, tracklet: Tracklet, is_new: bool) -> bool:
-        """Whether a camera, by day or by night, has shown much more than the model was learned from."""
+    def restore(self, tracklets: Sequence[Tracklet], identities: Sequence[int], now_s: float) -> None:
+        """Fill an empty gallery with tracks that have ended, in order of start."""
+        self._pieces = tabulate(tracklets, [next(self._tracks) for _ in tracklets], self.site)
+        self._identity, self._size = np.array(identities), len(tracklets)
+        for tracklet in tracklets:
+            self._count(tracklet, is_new=True)
+        self.model = self._learn_again(now_s)
+
+    def forget(self, identities: Collection[int]) -> None:
+        self._keep(~np.isin(self._identity[: self._size], list(identities)))
+
+    def _keep(self, kept: Flags) -> None:
+        """Drop the other tracks. This leaves no room, so the next new track brings on learning."""
+        rows = np.flatnonzero(kept)
+        self._open = {key: int(rows.searchsorted(row)) for key, row in self._open.items() if kept[row]}
+        self._pieces, self._identity, self._size = self._pieces[rows], self._identity[rows], len(rows)
+        self._looks = self._looks.take(rows[rows < len(self._looks.weight)])
+
+    def _count(self, tracklet: Tracklet, is_new: bool) -> bool:
+        """Whether its camera, by day or by night, has now shown much more than the model was learned from."""
         scene = tracklet.camera, bool(tracklet.monochrome[-1])
         self._seen[scene] += is_new or not self._seen[scene]
-        return (
-            self._seen_at_learning[scene] < FAMILIAR_TRACKS
-            and self._seen[scene] > 1.5 * self._seen_at_learning[scene]
-        )
+        before = self._seen_at_learning[scene]
+        return before < FAMILIAR_TRACKS and self._seen[scene] > 1.5 * before
 
     def _match(self, row: int, model: SiteModel) -> list[Join]:
         pieces, identity = self._pieces[: self._size], self._identity[: self._size]
@@ -103,10 +119,10 @@ class Gallery:
 
         merges = []
         for join in joins:
-            older, younger = sorted(names[[join.kept, join.absorbed]].tolist())
-            names[join.kept] = older
-            identity[identity == younger] = older
-            merges.append(join._replace(kept=older, absorbed=younger))
+            pair = names[[join.kept, join.absorbed]].tolist()
+            kept, absorbed = sorted(pair, key=lambda name: (-np.count_nonzero(identity == name), name))
+            names[join.kept] = identity[identity == absorbed] = kept
+            merges.append(join._replace(kept=kept, absorbed=absorbed))
         return merges
 
     def _candidates(self, row: int) -> Ints:
@@ -127,25 +143,23 @@ class Gallery:
         return rows[np.concatenate(nearest)]
 
     def _learn_again(self, now_s: float) -> SiteModel:
-        """Forget what is past the horizon, learn from the rest, and make room for what comes before next time."""
+        """Drop what is past the horizon, learn from the rest, and make room for the tracks until next time."""
         kept = self._pieces["end_s"][: self._size] >= now_s - self.site.knowledge.horizon_s
         kept[-LEARNING_PIECES:] = kept[list(self._open.values())] = True
-        rows = np.flatnonzero(kept)
-        self._open = {key: int(rows.searchsorted(row)) for key, row in self._open.items()}
-        pieces, self._size = self._pieces[rows], len(rows)
+        self._keep(kept)
+        pieces = self._pieces
 
-        ordered = pieces[pieces["start_s"].argsort(kind="stable")]
-        if len(pieces) < min(self._seed_pieces, LEARNING_PIECES):
-            self.model = learn(ordered, self.site, self.model, rounds=1)
-        elif self.model is None or len(pieces) < YOUNG_PIECES:
-            self.model = learn(ordered, self.site, None, rounds=3)
+        lesson = pieces[pieces["start_s"].argsort(kind="stable")][-MOST_LEARNING_PIECES:]
+        if len(lesson) < min(self._seed_pieces, LEARNING_PIECES):
+            model = learn(lesson, self.site, self.model, rounds=1)
+        elif self.model is None or len(lesson) < YOUNG_PIECES:
+            model = learn(lesson, self.site, None, rounds=3)
         else:
-            self.model = learn(ordered, self.site, replace(self.model, pieces=0), rounds=1)
+            model = learn(lesson, self.site, replace(self.model, pieces=0), rounds=1)
         self._samples_held, self._samples_new = sum(len(t.embeddings) for t in pieces["tracklet"]), 0
-
         self._seen_at_learning = self._seen.copy()
-        capacity = int(len(rows) * (1 + GROWTH)) + 1
-        looks = self.model.space.looks(pieces, self.site)
-        self._pieces, self._identity = np.resize(pieces, capacity), np.resize(self._identity[rows], capacity)
-        self._looks = looks.take(np.arange(capacity) % len(rows))
-        return self.model
+
+        padded = np.arange(int(len(pieces) * (1 + GROWTH)) + 1) % len(pieces)
+        self._pieces, self._identity = pieces[padded], self._identity[padded]
+        self._looks = model.space.looks(pieces, self.site).take(padded)
+        return model

@@ -16,7 +16,7 @@ from crosscam.matching.transits import Transits
 
 ASSUMED_MATCHES = 5.0
 """How many others each piece is taken to match within the horizon, before any are found."""
-TENTATIVE_LOG_ODDS = 1.5
+TENTATIVE_LOG_ODDS = 1.0
 """Learning from sure matches alone would overrate how alike matches look, so likely ones are added."""
 
 
@@ -65,8 +65,7 @@ class SiteModel:
         )
 
     def tentative(self) -> Self:
-        flat_log_odds = self.transits.flat_log_odds + TENTATIVE_LOG_ODDS
-        return replace(self, transits=replace(self.transits, flat_log_odds=flat_log_odds))
+        return replace(self, transits=replace(self.transits.raised(TENTATIVE_LOG_ODDS), route_doubt=None))
 
     def knows_cameras(self, pieces: Pieces) -> bool:
         return bool(pieces["camera"].max() < len(self.space.camera_bias) - 1)

@@ -1,6 +1,7 @@
 """Matching from the past alone: a track is named within seconds, and later merges are announced."""
 
 import heapq
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -38,11 +39,12 @@ class OnlineMatcher:
         knowledge: SiteKnowledge,
         learned: Mapping[str, Any] | None = None,
         without: Collection[Cue] = (),
+        next_identity: int = 1,
     ) -> None:
         self._knowledge, self._learned, self._without = knowledge, learned, without
         self._galleries: dict[str, Gallery] = {}
         self._open: dict[tuple[str, int], int] = {}
-        self._next_identity = 1
+        self._next_identity = next_identity
 
     def __len__(self) -> int:
         """How many tracks are held."""
@@ -65,11 +67,7 @@ class OnlineMatcher:
         tracklet = without_bad_samples(tracklet)
         merges = []
         if population := population_of(tracklet):
-            if population not in self._galleries:
-                self._galleries[population] = Gallery(
-                    *recall(self._learned, population, self._knowledge, self._without)
-                )
-            merges = self._galleries[population].observe(tracklet, identity, ended, now_s)
+            merges = self._gallery(population).observe(tracklet, identity, ended, now_s)
         for merge in merges:
             self._open.update(
                 {track: merge.kept for track, held in self._open.items() if held == merge.absorbed}
@@ -85,6 +83,35 @@ class OnlineMatcher:
         if ended:
             del self._open[key]
         return named, merges
+
+    def restore(self, named: Iterable[tuple[Tracklet, int]], now_s: float) -> None:
+        """Before the first `observe`, take back the ended tracks of an earlier run with their identities."""
+        populations = defaultdict(list)
+        for tracklet, identity in sorted(named, key=lambda pair: pair[0].start_s):
+            self._next_identity = max(self._next_identity, identity + 1)
+            tracklet = without_bad_samples(tracklet)
+            if population := population_of(tracklet):
+                populations[population].append((tracklet, identity))
+        for population, members in populations.items():
+            tracklets, identities = zip(*members, strict=True)
+            self._gallery(population).restore(tracklets, identities, now_s)
+
+    def forget(self, identities: Collection[int]) -> None:
+        """Drop their tracks. One that is still open is named afresh at its next update."""
+        self._open = {track: identity for track, identity in self._open.items() if identity not in identities}
+        for gallery in self._galleries.values():
+            gallery.forget(identities)
+
+    def learned(self) -> dict[str, Any]:
+        """What a later run can start from, as JSON data."""
+        return remember(self._learned, self.models())
+
+    def _gallery(self, population: str) -> Gallery:
+        if population not in self._galleries:
+            self._galleries[population] = Gallery(
+                *recall(self._learned, population, self._knowledge, self._without)
+            )
+        return self._galleries[population]
 
     def models(self) -> dict[str, tuple[Site, SiteModel]]:
         return {
@@ -125,13 +152,12 @@ def match_online(
         for t, first in ((ordered[row], first_identity[row]) for row in rows)
     ]
     links = explain(pieces, [groups[row] for row in rows], joins)
-    models = matcher.models()
     return Matching(
         pieces,
         links,
         aliases,
-        camera_links(pieces, links, models.values(), knowledge),
-        remember(learned, models),
+        camera_links(pieces, links, matcher.models().values(), knowledge),
+        matcher.learned(),
     )
 
 

@@ -4,10 +4,11 @@ The odds start flat. Tables then refine them in turn, from the gap alone down to
 pair. Each entry is the ratio of the matches found to those expected, shrunk toward 1.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import expit
 
 from crosscam.matching.arrays import Floats, Ints, sample_group_pairs, sample_pairs
@@ -20,6 +21,9 @@ ZONES_A_SIDE = 3
 PRIOR_MATCHES = 2.0
 GAP_STEP = 0.33
 """On an axis that is linear near zero and logarithmic beyond two seconds."""
+ROUTE_SHARE = 0.3
+ROUTE_PEOPLE = 3
+GOOD_LOG_ODDS = -2.0
 UNDERCOUNT = 1.0
 """The log of how many matching pairs there are for each that was found, set so that confidence is calibrated."""
 CUES = ("prior", "transit", "zone", "heading", "class", "motion")
@@ -34,6 +38,8 @@ class Transits:
     """(cameras + 1, 2, 2): the corners of the area in which each camera's tracks begin and end."""
     keys: tuple[Ints, ...] = ()
     log_lifts: tuple[Floats, ...] = ()
+    route_doubt: Floats | None = None
+    """(cameras + 1, cameras + 1) log-odds against cameras that hardly anyone was seen to pass between."""
 
     @classmethod
     def flat(cls, log_odds: float) -> Self:
@@ -53,7 +59,7 @@ class Transits:
         tracks = len(np.unique(pieces["track"] << 32 | identity))
         links = tracks - len(np.unique(identity))
         flat = _log_ratio(count[matched].sum(), count[~matched].sum())
-        count = count * min(1, 2 * (links + 1) / (count[matched].sum() + 1))
+        count = count * min(1, (links + 1) / (count[matched].sum() + 1))
 
         bare = cls(float(flat), _extents(pieces, len(site.cameras.names)))
         log_odds = bare.reasons(pieces, first, second, site).sum(axis=1)
@@ -64,17 +70,34 @@ class Transits:
             weight = count[known]
             total, found = np.bincount(cell, weight), np.bincount(cell, weight * matched[known])
             expected = np.bincount(cell, weight * expit(log_odds[known]))
+            # One match is discounted, so that a link is never the evidence for itself.
+            found = np.maximum(found - 1, np.minimum(found, expected))
             lift = _log_ratio(found, expected) - _log_ratio(total - found, total - expected)
             log_odds[known] += lift[cell]
             telling = np.abs(lift) > 0.05
             keys.append(cells[telling])
             log_lifts.append(lift[telling])
-        return cls(bare.flat_log_odds + UNDERCOUNT, bare.extents, tuple(keys), tuple(log_lifts))
+        route_doubt = (
+            _route_doubt(pieces["camera"], identity, len(site.cameras.names) + 1)
+            if Cue.TRANSIT in site.cues
+            else None
+        )
+        return cls(bare.flat_log_odds, bare.extents, tuple(keys), tuple(log_lifts), route_doubt).raised(
+            UNDERCOUNT
+        )
+
+    def raised(self, log_odds: float) -> Self:
+        """More willing to link, except where people are so few that the odds are already good."""
+        room = max(GOOD_LOG_ODDS - self.flat_log_odds, 0)
+        return replace(self, flat_log_odds=self.flat_log_odds + min(log_odds, room))
 
     def reasons(self, pieces: Pieces, first: Ints, second: Ints, site: Site) -> Floats:
         """Log-odds with a column for each of `CUES`. `first` starts no later than `second`."""
         reasons = np.zeros((len(first), len(CUES)))
         reasons[:, 0] = self.flat_log_odds
+        if self.route_doubt is not None:
+            left, entered = np.minimum(pieces["camera"][[first, second]], len(self.route_doubt) - 1)
+            reasons[:, 1] = self.route_doubt[left, entered]
         if self.keys:
             asked = self._keys(pieces, first, second)
             for column, key, keys, log_lifts in zip(_COLUMNS, asked, self.keys, self.log_lifts, strict=True):
@@ -112,6 +135,15 @@ class Transits:
 
 def _log_ratio(count: Floats, other: Floats) -> Floats:
     return np.log((count + PRIOR_MATCHES) / (other + PRIOR_MATCHES))
+
+
+def _route_doubt(camera: Ints, identity: Ints, cameras: int) -> Floats:
+    """Among many strangers some pair will look alike, so it takes several people to show that a route exists."""
+    visited = csr_array((np.ones(len(camera)), (identity, camera)), (identity.max() + 1, cameras)).sign()
+    shared = (visited.T @ visited).toarray()
+    people = shared.diagonal()
+    needed = np.clip(ROUTE_SHARE * (np.minimum.outer(people, people) - 1), 0, ROUTE_PEOPLE)
+    return np.minimum(np.log((np.maximum(shared - 1, 0) ** 2 + 0.1) / (needed**2 + 0.1)), 0)
 
 
 def _extents(pieces: Pieces, cameras: int) -> Floats:

@@ -11,6 +11,7 @@ from crosscam.cli.engines import engines
 from crosscam.cli.link import link
 from crosscam.cli.run import run
 from crosscam.cli.search import search
+from crosscam.cli.serve import serve
 from crosscam.cli.training import adapt, evaluate, train
 from crosscam.errors import CrosscamError
 
@@ -34,6 +35,7 @@ def _crosscam() -> None:
 app.command()(run)
 app.command()(link)
 app.command()(search)
+app.command()(serve)
 app.command()(doctor)
 app.command()(engines)
 app.command()(train)

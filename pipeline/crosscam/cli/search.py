@@ -10,6 +10,11 @@ from typer import Argument, Option
 from crosscam.errors import InputError
 
 _MOVED = "Where the run's {} is now, if it has moved."
+TextModel = Annotated[str | None, Option(metavar="M", help="An SSAN, in place of the shipped one.")]
+Detector = Annotated[str | None, Option(metavar="M", help=_MOVED.format("detector"))]
+PersonModel = Annotated[str | None, Option(metavar="M", help=_MOVED.format("person model"))]
+VehicleModel = Annotated[str | None, Option(metavar="M", help=_MOVED.format("vehicle model"))]
+Backend = Annotated[str, Option(metavar="B", help="As for `run`.")]
 
 
 def search(
@@ -29,13 +34,11 @@ def search(
         Literal["person", "vehicle"] | None, Option(help="What to look for in the photo.")
     ] = None,
     box: Annotated[str | None, Option(metavar="X1,Y1,X2,Y2", help="Where in the photo it is.")] = None,
-    text_model: Annotated[
-        str | None, Option(metavar="M", help="An SSAN, in place of the shipped one.")
-    ] = None,
-    detector: Annotated[str | None, Option(metavar="M", help=_MOVED.format("detector"))] = None,
-    person_model: Annotated[str | None, Option(metavar="M", help=_MOVED.format("person model"))] = None,
-    vehicle_model: Annotated[str | None, Option(metavar="M", help=_MOVED.format("vehicle model"))] = None,
-    backend: Annotated[str, Option(metavar="B", help="As for `run`.")] = "auto",
+    text_model: TextModel = None,
+    detector: Detector = None,
+    person_model: PersonModel = None,
+    vehicle_model: VehicleModel = None,
+    backend: Backend = "auto",
 ) -> None:
     """Find someone again from a photo or a sentence."""
     if (image is None) == (text is None):

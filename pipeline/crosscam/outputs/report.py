@@ -33,6 +33,10 @@ class Stop(NamedTuple):
 
 def templates(store: Store) -> Environment:
     """The pages' templates, set to show this site's times."""
+    return templates_for(bool(store.note("dated")), store.note("timezone"))
+
+
+def templates_for(dated: bool, timezone: str | None) -> Environment:
     environment = Environment(
         loader=PackageLoader("crosscam.outputs"),
         autoescape=True,
@@ -41,7 +45,7 @@ def templates(store: Store) -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        moment=partial(display.moment, dated=bool(store.note("dated")), timezone=store.note("timezone")),
+        moment=partial(display.moment, dated=dated, timezone=timezone),
         duration=display.duration,
         counted=display.counted,
         colour=lambda identity: f"#{bytes(identity_rgb(identity)).hex()}",

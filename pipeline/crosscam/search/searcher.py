@@ -16,7 +16,7 @@ from crosscam.errors import InputError
 from crosscam.search.filters import Moment, Scope
 from crosscam.search.index import Index, VectorSource
 from crosscam.search.models import SearchModels
-from crosscam.search.photo import Box, Kind, choose_subject, is_person_shaped, read_photo
+from crosscam.search.photo import MIN_SCORE, Box, Kind, Subject, choose_subject, is_person_shaped, read_photo
 from crosscam.search.vectors import CropVectors, Vectors, stored_vectors
 from crosscam.search.words import MAX_WORDS, Vocabulary, split_words
 from crosscam.store import Identity, Sighting, Store
@@ -130,6 +130,10 @@ class Searcher:
             self.store, self.cache_folder / f"{name}.db", partial(self._models.embed, "text")
         )
         return self._rank(query, "person", scope, top, name, self._crop_vectors)
+
+    def detect(self, rgb: NDArray[np.uint8]) -> list[Subject]:
+        """The persons and vehicles in a photo, from which a caller may pick a `kind` and `box`."""
+        return [subject for subject in self._models.detect(rgb) if subject.score >= MIN_SCORE]
 
     def unknown_words(self, sentence: str) -> list[str]:
         """The words of a sentence that a search passes over."""

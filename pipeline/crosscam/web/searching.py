@@ -1,0 +1,116 @@
+"""Searches, run one at a time in a thread of their own: models and the store belong to one thread."""
+
+import asyncio
+import io
+import logging
+import re
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from logging.handlers import BufferingHandler
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crosscam.errors import InputError
+from crosscam.search.photo import Box, Kind, choose_subject, decode_photo, is_person_shaped
+from crosscam.search.searcher import Filters, Hit, Searcher
+from crosscam.search.vectors import stored_vectors
+from crosscam.store import Store
+from crosscam.web import records
+from crosscam.web.identities import crop_url, find
+
+Search = Callable[[Searcher], records.Found]
+
+_LIKE_SIGHTINGS = 200
+_SQL_STEPS = 10_000
+
+
+class SearchThread:
+    def __init__(self, folder: Path, models: Mapping[str, Any]) -> None:
+        self._folder, self._models = folder, models
+        self._thread = ThreadPoolExecutor(1, "search")
+        self._opened = ExitStack()
+        self._searcher: Searcher | None = None
+        self._site_id, self._is_closing = "", False
+
+    async def run(self, search: Search) -> records.Found:
+        return await asyncio.wrap_future(self._thread.submit(self._run, search))
+
+    def close(self) -> None:
+        self._is_closing = True
+        self._thread.submit(self._opened.close)
+        self._thread.shutdown()
+
+    def _run(self, search: Search) -> records.Found:
+        with Store.reading(self._folder) as store:
+            site_id = store.note("site_id")
+        if self._searcher is None or site_id != self._site_id:  # The folder was deleted, and run again.
+            self._opened.close()
+            self._searcher = self._opened.enter_context(Searcher.open(self._folder, **self._models))
+            self._site_id = site_id
+            # A first search by sentence can take hours, and Ctrl-C must not wait for it.
+            self._searcher.store.db.set_progress_handler(lambda: self._is_closing, _SQL_STEPS)
+        log, warnings = logging.getLogger("crosscam.search"), BufferingHandler(capacity=100)
+        warnings.setLevel(logging.WARNING)
+        log.addHandler(warnings)
+        try:
+            found = search(self._searcher)
+        finally:
+            log.removeHandler(warnings)
+        found.notices = [without_options(record.getMessage()) for record in warnings.buffer]
+        return found
+
+
+def without_options(message: str) -> str:
+    """A message for the command line, as it applies to a form."""
+    message = re.sub(r" See --[a-z -]+\.", "", message)
+    return re.sub(r"--(since|until|box)\b", lambda option: option[1].capitalize(), message)
+
+
+def by_sentence(sentence: str, filters: Filters, searcher: Searcher) -> records.Found:
+    hits = searcher.by_text(sentence, **filters)
+    return records.Found(hits=_shown(searcher, hits), unknown_words=searcher.unknown_words(sentence))
+
+
+def by_photo(
+    photo: bytes, kind: Kind | None, box: Box | None, filters: Filters, searcher: Searcher
+) -> records.Found:
+    rgb = decode_photo(io.BytesIO(photo), "The file")
+    detected = [] if is_person_shaped(rgb) else searcher.detect(rgb)
+    subject = choose_subject(rgb, lambda _: detected, kind, None) if detected and not box else None
+    if subject:
+        kind, box = subject.kind, subject.xyxy  # type: ignore[assignment]
+    return records.Found(
+        hits=_shown(searcher, searcher.by_photo(rgb, kind, box, **filters)),
+        photo_wh=(rgb.shape[1], rgb.shape[0]),
+        subjects=[records.Subject(kind=s.kind, box=s.xyxy, chosen=s.xyxy == box) for s in detected],
+    )
+
+
+def by_identity(number: int, filters: Filters, searcher: Searcher) -> records.Found:
+    store = searcher.store
+    identity = find(store, number)
+    sightings = [seen.id for seen in store.conclusions.sightings(identity.id)][-_LIKE_SIGHTINGS:]
+    found, vectors = stored_vectors(store, np.array(sightings))
+    if not len(found):
+        raise InputError(f"No appearance was kept of {identity.label} {identity.id}, so none can be like it.")
+    with_itself = filters | Filters(top=filters["top"] + 1)
+    hits = searcher.by_vector(vectors.mean(axis=0), identity.kind, **with_itself)  # type: ignore[arg-type]
+    others = [hit for hit in hits if hit.identity.id != identity.id]
+    return records.Found(hits=_shown(searcher, others[: filters["top"]]))
+
+
+def _shown(searcher: Searcher, hits: list[Hit]) -> list[records.Hit]:
+    return [
+        records.Hit.model_validate(
+            {
+                "identity": hit.identity,
+                "picture": crop_url(searcher.store, "sighting", hit.best.id),
+                "score": hit.score,
+                "best": hit.best,
+            }
+        )
+        for hit in hits
+    ]

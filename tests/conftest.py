@@ -71,3 +71,17 @@ def rtsp_server(tmp_path_factory):
 
     with RtspServer(tmp_path_factory.mktemp("rtsp")) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def blob_run(tmp_path_factory, standins):
+    """A red person and a red car pass the gate; a blue person passes the yard."""
+    from tests.footage import BLUE, RED, Blob, write_clip
+
+    folder = tmp_path_factory.mktemp("searched")
+    car = Blob(RED, (260, 190), (60, 190), wh=(80, 40))
+    clips = [write_clip(folder / "gate.mp4", [Blob(RED, (40, 60), (280, 60)), car])]
+    clips.append(write_clip(folder / "yard.mp4", [Blob(BLUE)]))
+    models = {"person_model": standins.embedder, "vehicle_model": standins.embedder}
+    crosscam.run(clips, out=folder / "run", detector=standins.detector, **models)
+    return folder / "run"

@@ -9,30 +9,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
-from tests.footage import BLUE, RED, Blob, write_clip
+from tests.footage import BLUE, RED
 from tests.standins import picture
 from tests.store.sites import read_csv, update, whole, write_site
 
-import crosscam
 from crosscam.cards import ModelCard
 from crosscam.matching.records import Matching
 
 
-@pytest.fixture(scope="module")
-def finished_run(tmp_path_factory, standins):
-    """A red person and a red car pass the gate; a blue person passes the yard."""
-    folder = tmp_path_factory.mktemp("searched")
-    car = Blob(RED, (260, 190), (60, 190), wh=(80, 40))
-    clips = [write_clip(folder / "gate.mp4", [Blob(RED, (40, 60), (280, 60)), car])]
-    clips.append(write_clip(folder / "yard.mp4", [Blob(BLUE)]))
-    models = {"person_model": standins.embedder, "vehicle_model": standins.embedder}
-    crosscam.run(clips, out=folder / "run", detector=standins.detector, **models)
-    return folder / "run"
-
-
 @pytest.fixture
-def run(finished_run, tmp_path):
-    return shutil.copytree(finished_run, tmp_path / "run")
+def run(blob_run, tmp_path):
+    return shutil.copytree(blob_run, tmp_path / "run")
 
 
 @pytest.fixture

@@ -1,13 +1,17 @@
 """Frames in, track updates out, with the models' work batched across cameras."""
 
+import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crosscam.backends import Backend
-from crosscam.detection import Detector
+from crosscam.backends.host import HostArrays
+from crosscam.detection import Detections, Detector
+from crosscam.detection.lookout import Lookout
 from crosscam.embedding import Embedder
 from crosscam.tracking.camera import CameraTracks, Draft, Seen
 from crosscam.tracking.crops import Crop
@@ -34,10 +38,12 @@ class _Stretch:
     """Footage from one camera with no gap in it."""
 
     tracks: CameraTracks
+    lookout: Lookout | None
+    """None if the detector is to see the whole of each frame that is due."""
     period: float | None = None
-    """The detection period in which the detector last ran."""
+    """The detection period whose frame has been dealt with."""
     waiting: Frame | None = None
-    """The latest frame, if the detector has not seen it. It does if the stretch ends there."""
+    """The latest frame, if the tracker has not seen it. It does if the stretch ends there."""
 
 
 class CameraGroup:
@@ -45,7 +51,7 @@ class CameraGroup:
 
     Args:
         embedders: By kind. A kind with none is tracked and gets pictures, but no embeddings.
-        every_frame: Detect in every frame, not once in each `DETECTION_PERIOD_S`.
+        every_frame: Detect in the whole of every frame, not where needed once in each `DETECTION_PERIOD_S`.
         first_tracks: The number of each camera's first track, where that is not 1.
     """
 
@@ -65,11 +71,29 @@ class CameraGroup:
 
     def process(self, frames: Sequence[Frame]) -> list[TrackUpdate]:
         """Take the next frame of some cameras, at most one of each."""
-        updates, due = [], []
+        return self.complete(self.follow(frames))
+
+    def end(self, camera: str) -> list[TrackUpdate]:
+        """End all of a camera's tracks. It may send frames again later."""
+        return self.complete(self.finish(camera))
+
+    def plan_threads(self, cameras: int) -> int:
+        """How many threads should `follow` and `finish` cameras of their own while another calls `complete`.
+
+        None on a GPU, which gains more from one batch for all cameras, or for a detector from elsewhere.
+        """
+        if not (isinstance(self._backend, HostArrays) and isinstance(self._detector, Detector)):
+            return 0
+        self._backend.callers = min(cameras, 2 * (os.cpu_count() or 1))
+        return self._backend.callers
+
+    def follow(self, frames: Sequence[Frame]) -> list[Draft]:
+        """The first half of `process`: detection and tracking."""
+        drafts, due = [], []
         for frame in frames:
             stretch = self._stretches.get(frame.camera)
             if stretch is None or not stretch.tracks.continues_with(frame):
-                updates += self.end(frame.camera)
+                drafts += self.finish(frame.camera)
                 stretch = self._begin(frame)
             self.counts[frame.camera].frames += 1
             if stretch.waiting is not None:
@@ -81,17 +105,17 @@ class CameraGroup:
                 due.append(frame)
             else:
                 stretch.waiting = frame
-        return updates + self._complete(self._detect(due))
+        return drafts + self._track(due)
 
-    def end(self, camera: str) -> list[TrackUpdate]:
-        """End all of a camera's tracks. It may send frames again later."""
+    def finish(self, camera: str) -> list[Draft]:
+        """The first half of `end`."""
         if camera not in self._stretches:
             return []
         waiting = self._stretches[camera].waiting
-        drafts = self._detect([waiting] if waiting else [])
+        drafts = self._track([waiting] if waiting else [], may_rest=False)
         tracks = self._stretches.pop(camera).tracks
         self._first_tracks[camera] = tracks.next_number
-        return self._complete(drafts + tracks.end())
+        return drafts + tracks.end()
 
     def seen(self, camera: str) -> list[Seen]:
         """The camera's tracks in the frame that was last looked at."""
@@ -101,23 +125,59 @@ class CameraGroup:
         first_track = self._first_tracks.get(frame.camera, 1)
         numbered = frame.found is not None and frame.found.track is not None
         tracks = CameraTracks(frame, self._detector.labels, self._detector.kinds, first_track, numbered)
-        self._stretches[frame.camera] = _Stretch(tracks)
+        lookout = None
+        if isinstance(self._detector, Detector) and not self._every_frame and frame.found is None:
+            # On a GPU, cutting a picture up would cost more time than it saves.
+            in_parts = self._detector.takes_mosaics and self._backend.form == "onnx"
+            lookout = Lookout(tracks.picture_wh, self._detector.input_hw(tracks.picture_wh[::-1]), in_parts)
+        self._stretches[frame.camera] = _Stretch(tracks, lookout)
         return self._stretches[frame.camera]
 
-    def _detect(self, frames: list[Frame]) -> list[Draft]:
-        if not frames:
-            return []
-        pictures = [self._stretches[frame.camera].tracks.picture(frame) for frame in frames]
-        unsearched = [rgb for frame, rgb in zip(frames, pictures, strict=True) if frame.found is None]
-        detected = iter(self._detector.detect([self._backend.upload(rgb) for rgb in unsearched]))
-        found = [next(detected) if frame.found is None else frame.found for frame in frames]
-        drafts = []
-        for frame, rgb, detections in zip(frames, pictures, found, strict=True):
-            self.counts[frame.camera].detected_frames += 1
-            drafts += self._stretches[frame.camera].tracks.observe(frame, rgb, detections)
-        return drafts
+    def _track(self, frames: list[Frame], may_rest: bool = True) -> list[Draft]:
+        taken, pictures, unsearched = [], {}, []
+        found: dict[str, Detections] = {}
+        for frame in frames:
+            stretch = self._stretches[frame.camera]
+            tracks, lookout = stretch.tracks, stretch.lookout
+            if frame.found is not None:
+                found[frame.camera] = frame.found
+                self.counts[frame.camera].detected_frames += 1
+            elif lookout is None or lookout.wants_look(frame, tracks.expected(frame.time_s)):
+                unsearched.append(frame.camera)
+            elif may_rest and tracks.rest(frame):
+                stretch.waiting = frame
+                continue
+            else:
+                found[frame.camera] = lookout.detections
+            taken.append((frame, tracks))
+            pictures[frame.camera] = tracks.picture(frame)
+        found |= self._detect({camera: pictures[camera] for camera in unsearched})
+        return [
+            draft
+            for frame, tracks in taken
+            for draft in tracks.observe(frame, pictures[frame.camera], found[frame.camera])
+        ]
 
-    def _complete(self, drafts: list[Draft]) -> list[TrackUpdate]:
+    def _detect(self, pictures: dict[str, NDArray[np.uint8]]) -> dict[str, Detections]:
+        lookouts = {camera: lookout for camera in pictures if (lookout := self._stretches[camera].lookout)}
+        mosaics = {
+            camera: each.mosaic.draw(pictures[camera]) for camera, each in lookouts.items() if each.mosaic
+        }
+        wholes = {
+            camera: self._backend.upload(rgb) for camera, rgb in pictures.items() if camera not in mosaics
+        }
+        found: dict[str, Detections] = {}
+        if wholes:
+            found.update(zip(wholes, self._detector.detect(list(wholes.values())), strict=True))
+        if mosaics:
+            found.update(
+                zip(mosaics, self._detector.detect(list(mosaics.values()), resize=False), strict=True)
+            )
+        for camera in pictures:
+            self.counts[camera].detected_frames += 1
+        return found | {camera: lookout.take(found[camera]) for camera, lookout in lookouts.items()}
+
+    def complete(self, drafts: list[Draft]) -> list[TrackUpdate]:
         """Turn each draft's crop into a sample, with one batch for each kind."""
         updates = [update for update, _ in drafts]
         by_kind: dict[str, dict[int, Crop]] = defaultdict(dict)

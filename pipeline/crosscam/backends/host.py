@@ -13,6 +13,9 @@ from crosscam.cards import ModelCard
 
 
 class HostArrays:
+    callers = 1
+    """How many threads run models at once, and so must share the cores."""
+
     def upload(self, array: NDArray[Any]) -> Array:
         return array
 

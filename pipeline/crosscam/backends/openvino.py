@@ -1,17 +1,19 @@
 """OpenVINO on the CPU."""
 
 import functools
+import threading
+from collections import deque
 from collections.abc import Mapping
-from pathlib import Path
+from queue import Empty, SimpleQueue
 
 import numpy as np
 import openvino
 
 from crosscam.backends.host import HostArrays
 from crosscam.backends.interface import Array, Runner
-from crosscam.engines import Built, Form, Signature
+from crosscam.engines import Built, Form
 
-_COMPILED_VARIANTS = 16  # For each model: frame sizes times stream counts.
+_COMPILED_VARIANTS = 32  # For each model: frame sizes times stream counts.
 
 
 class OpenVinoBackend(HostArrays):
@@ -25,45 +27,60 @@ class OpenVinoBackend(HostArrays):
         self.description = f"openvino on the CPU ({device}), {precision} where a model allows"
 
     def load(self, built: Built) -> Runner:
-        return _Requests(self._core, built.path, built.signature)
+        requests = _Requests(self._core, built)
+        return lambda inputs: requests.run(inputs, self.callers)
 
 
 class _Requests:
-    """Runs each row as a request of its own, side by side.
+    """Runs each row as a request of its own, side by side. Several threads may call it at once.
 
     Static shapes compile to faster kernels than a dynamic batch does, and cores that each take
     a whole image wait for each other less than cores that share one.
     """
 
-    def __init__(self, core: openvino.Core, path: Path, signature: Signature) -> None:
-        self._core, self._signature = core, signature
-        self._model = core.read_model(path)
+    def __init__(self, core: openvino.Core, built: Built) -> None:
+        self._core, self._signature = core, built.signature
+        self._model = core.read_model(built.path)
         self._max_streams = core.get_property("CPU", "RANGE_FOR_STREAMS")[1]
-        self._queue = functools.lru_cache(_COMPILED_VARIANTS)(self._compile)
+        self._variant = functools.lru_cache(_COMPILED_VARIANTS)(self._compile)
+        self._compiling = threading.Lock()
 
-    def _compile(self, shapes: tuple[tuple[int, ...], ...], streams: int) -> openvino.AsyncInferQueue:
+    def _compile(
+        self, shapes: tuple[tuple[int, ...], ...], streams: int
+    ) -> tuple[openvino.CompiledModel, SimpleQueue[openvino.InferRequest]]:
+        """A compiled model, and a place for its idle requests."""
         model = self._model.clone()
         model.reshape(dict(zip(self._signature.inputs, map(list, shapes), strict=True)))
         # Pinned threads would fight the decoders for the same cores.
         settings = {"NUM_STREAMS": str(streams), "ENABLE_CPU_PINNING": "NO"}
         if self._signature.needs_fp32:
             settings["INFERENCE_PRECISION_HINT"] = "f32"
-        return openvino.AsyncInferQueue(self._core.compile_model(model, "CPU", settings), streams)
+        return self._core.compile_model(model, "CPU", settings), SimpleQueue()
 
-    def __call__(self, inputs: Mapping[str, Array]) -> list[Array]:
+    def run(self, inputs: Mapping[str, Array], callers: int) -> list[Array]:
         arrays = [inputs[name] for name in self._signature.inputs]
         step = self._signature.max_batch if self._signature.fixed_batch else 1
-        count = len(arrays[0]) // step
-        streams = min(1 << (count.bit_length() - 1), self._max_streams)
-        queue = self._queue(tuple((step, *array.shape[1:]) for array in arrays), streams)
-        results: dict[int, list[Array]] = {}
+        rows = [[array[start : start + step] for array in arrays] for start in range(0, len(arrays[0]), step)]
+        streams = min(callers << (len(rows).bit_length() - 1), self._max_streams)
+        with self._compiling:
+            compiled, idle = self._variant(tuple(array.shape for array in rows[0]), streams)
+        running: deque[openvino.InferRequest] = deque()
+        results = []
 
-        def collect(request: openvino.InferRequest, index: int) -> None:
-            results[index] = [tensor.data.copy() for tensor in request.output_tensors]
+        def collect() -> None:
+            request = running.popleft()
+            request.wait()
+            results.append([tensor.data.copy() for tensor in request.output_tensors])
+            idle.put(request)
 
-        queue.set_callback(collect)
-        for index in range(count):
-            rows = [array[index * step : (index + 1) * step] for array in arrays]
-            queue.start_async(rows, index, share_inputs=True)
-        queue.wait_all()
-        return [np.concatenate(parts) for parts in zip(*(results[i] for i in range(count)), strict=True)]
+        for row in rows:
+            if len(running) == 2 * streams:
+                collect()
+            try:
+                running.append(idle.get_nowait())
+            except Empty:
+                running.append(compiled.create_infer_request())
+            running[-1].start_async(row, share_inputs=True)
+        while running:
+            collect()
+        return [np.concatenate(parts) if len(parts) > 1 else parts[0] for parts in zip(*results, strict=True)]

@@ -36,6 +36,8 @@ class Detector:
         kinds = kinds_by_class(self.card.labels, classes or {}, self.name)
         self.labels = tuple(self.card.labels[index] for index in kinds)
         self.kinds = tuple(kinds.values())
+        self.takes_mosaics = self.card.architecture == "ultralytics" and not self.card.input_hw
+        """These are trained on mosaics. A transformer needs the whole scene, at about its trained size."""
         self._classes = list(kinds)
         self._groups = [self.kinds.index(kind) for kind in self.kinds]
         self._backend, self._signature, self._size = backend, built.signature, size
@@ -53,11 +55,14 @@ class Detector:
         height, width = (max(1, round(side * long_side / max(frame_hw) / SIDE_STEP)) for side in frame_hw)
         return height * SIDE_STEP, width * SIDE_STEP
 
-    def detect(self, images: Sequence[Array]) -> list[Detections]:
-        """What is in each uploaded frame, best first. The frames may differ in size."""
+    def detect(self, images: Sequence[Array], *, resize: bool = True) -> list[Detections]:
+        """What is in each uploaded frame, best first. The frames may differ in size.
+
+        Without `resize`, each must have a size that the network takes.
+        """
         by_size = defaultdict(list)
         for index, image in enumerate(images):
-            by_size[self.input_hw(image.shape[:2])].append(index)
+            by_size[self.input_hw(image.shape[:2]) if resize else tuple(image.shape[:2])].append(index)
         found: dict[int, Detections] = {}
         for hw, indices in by_size.items():
             for start in range(0, len(indices), self._signature.max_batch):

@@ -2,18 +2,41 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from crosscam.cameras import CameraGroup
 from crosscam.jobs.monitor import Monitor
+from crosscam.jobs.threads import side_by_side
 from crosscam.store import Coverage, Fault, Store
+from crosscam.tracking.camera import Draft
 from crosscam.updates import TrackUpdate
-from crosscam.video.frame import Frame
-from crosscam.video.reader import Position, Reader
+from crosscam.video.reader import Batch, Position, Reader
 from crosscam.video.recording import Recording
 
 _COMMIT_PERIOD_S = 0.5
 _TALLIED = ("detected_frames", "samples", "rejected_embeddings")
+_LONGEST_LEG = 25
+
+
+class _Mark(NamedTuple):
+    """A frame without its picture."""
+
+    camera: str
+    index: int  # type: ignore[assignment]
+    time_s: float
+    after_gap: bool
+
+
+@dataclass(slots=True)
+class _Leg:
+    """Some frames that have been followed, and what came of them."""
+
+    frames: list[_Mark] = field(default_factory=list)
+    drafts: list[Draft] = field(default_factory=list)
+    stopped: bool = False
 
 
 class _Recorder:
@@ -27,7 +50,7 @@ class _Recorder:
         self._earlier_tallies = store.note("tallies") or {}
         self._store, self._group, self._clock_zero = store, group, clock_zero
 
-    def cover(self, frame: Frame) -> None:
+    def cover(self, frame: _Mark) -> None:
         stretch = self.latest.get(frame.camera)
         if stretch and not frame.after_gap:
             stretch.last_frame, stretch.end_s = frame.index, frame.time_s
@@ -52,9 +75,29 @@ class _Recorder:
 
     def _tallies(self) -> dict[str, Counter[str]]:
         tallies = {camera: Counter(counts) for camera, counts in self._earlier_tallies.items()}
-        for camera, counts in self._group.counts.items():
+        for camera, counts in self._group.counts.copy().items():
             tallies.setdefault(camera, Counter()).update({name: getattr(counts, name) for name in _TALLIED})
         return tallies
+
+
+def _follow(
+    batches: Iterable[Batch], cameras: list[str], group: CameraGroup, monitor: Monitor
+) -> Generator[_Leg, None, None]:
+    leg = _Leg()
+    for batch in batches:
+        if monitor.should_stop:
+            leg.stopped = True
+            break
+        leg.drafts += group.follow(batch.frames)
+        leg.frames += [_Mark(f.camera, f.index, f.time_s, f.after_gap) for f in batch.frames]
+        for camera in batch.ended:
+            leg.drafts += group.finish(camera)
+        if leg.drafts or len(leg.frames) >= _LONGEST_LEG:
+            yield leg
+            leg = _Leg()
+    for camera in cameras:
+        leg.drafts += group.finish(camera)
+    yield leg
 
 
 def observe(
@@ -75,21 +118,19 @@ def observe(
         def commit() -> None:
             recorder.commit([Fault(error.camera, error.source, error.message) for error in reader.errors])
 
-        for batch in reader:
-            if monitor.should_stop:
-                finished = False
-                break
-            recorder.updates += group.process(batch.frames)
-            for frame in batch.frames:
-                recorder.cover(frame)
-            for camera in batch.ended:
-                recorder.updates += group.end(camera)
-            frames += len(batch.frames)
-            monitor.reading(frames, total)
-            if time.monotonic() - recorder.committed_at > _COMMIT_PERIOD_S:
-                commit()
-        for recording in recordings:
-            recorder.updates += group.end(recording.camera)
+        threads = group.plan_threads(len(recordings))
+        cameras, count = [recording.camera for recording in recordings], max(threads, 1)
+        lanes = [_follow(reader.lane(n, count), cameras[n::count], group, monitor) for n in range(count)]
+        with closing(side_by_side(lanes) if threads else lanes[0]) as legs:
+            for leg in legs:
+                recorder.updates += group.complete(leg.drafts)
+                for mark in leg.frames:
+                    recorder.cover(mark)
+                frames += len(leg.frames)
+                finished &= not leg.stopped
+                monitor.reading(frames, total)
+                if time.monotonic() - recorder.committed_at > _COMMIT_PERIOD_S:
+                    commit()
         commit()
     monitor.matching()
     return finished

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from crosscam.detection.detections import Detections
 from crosscam.tracking import crops
-from crosscam.tracking.boxes import spoiled_share
+from crosscam.tracking.boxes import Floats, spoiled_share
 from crosscam.tracking.numbered import NumberedTracker
 from crosscam.tracking.paths import fill_path
 from crosscam.tracking.sampling import CropChooser, View
@@ -67,33 +67,48 @@ class CameraTracks:
         """With `numbered`, detections come with another tracker's numbers, which are followed."""
         self.next_number = next_number
         self.seen: list[Seen] = []
-        self._picture_wh = _square_pixel_wh(first)
+        self.picture_wh = _square_pixel_wh(first)
         self._frame_wh = first.size_wh
-        self._to_source = np.divide(first.size_wh * 2, self._picture_wh * 2)
+        self._to_source = np.divide(first.size_wh * 2, self.picture_wh * 2)
         self._camera, self._labels, self._kinds = first.camera, labels, kinds
-        self._tracker = NumberedTracker(kinds) if numbered else Tracker(kinds, self._picture_wh)
+        self._tracker = NumberedTracker(kinds) if numbered else Tracker(kinds, self.picture_wh)
         self._tracks: dict[int, _Track] = {}
         self._frames: list[tuple[int, float]] = []
         """The index and time of each frame for which a row may still be needed."""
         self._detected_s = self._updated_s = first.time_s
 
     def continues_with(self, frame: Frame) -> bool:
-        same_shape = frame.size_wh == self._frame_wh and _square_pixel_wh(frame) == self._picture_wh
+        same_shape = frame.size_wh == self._frame_wh and _square_pixel_wh(frame) == self.picture_wh
         return same_shape and not frame.after_gap
 
     def picture(self, frame: Frame) -> NDArray[np.uint8]:
         """The frame as the models should see it. They miss many people who are squeezed."""
         rgb = frame.rgb()
-        return rgb if self._picture_wh == self._frame_wh else np.asarray(cv2.resize(rgb, self._picture_wh))
+        return rgb if self.picture_wh == self._frame_wh else np.asarray(cv2.resize(rgb, self.picture_wh))
 
     def skip(self, frame: Frame) -> None:
         """Note a frame in which nothing was looked for."""
         self._frames.append((frame.index, frame.time_s))
 
+    def expected(self, time_s: float) -> Floats:
+        """The boxes in the `picture` at which tracks need a look, whether or not anything changes there."""
+        assert isinstance(self._tracker, Tracker)
+        return self._tracker.expected(time_s)
+
+    def rest(self, frame: Frame) -> bool:
+        """Whether a frame in which nothing changed can be skipped, with no update coming late."""
+        if not self._tracks:
+            self._frames.clear()
+            self._detected_s = self._updated_s = frame.time_s
+            return True
+        return (
+            bool(self._frames) and 2 * frame.time_s - self._frames[-1][1] - self._updated_s <= UPDATE_PERIOD_S
+        )
+
     def observe(self, frame: Frame, rgb: NDArray[np.uint8], detections: Detections) -> list[Draft]:
         """Take what was detected in `rgb`, the frame's `picture`."""
         self._frames.append((frame.index, frame.time_s))
-        detections = replace(detections, xyxy=detections.xyxy.clip(0, self._picture_wh * 2))
+        detections = replace(detections, xyxy=detections.xyxy.clip(0, self.picture_wh * 2))
         step = self._tracker.update(detections, frame.time_s, rgb)
         self.seen = []
         if len(step.key):
@@ -113,7 +128,7 @@ class CameraTracks:
 
     def _record(self, frame: Frame, rgb: NDArray[np.uint8], found: Detections, step: Step) -> None:
         hidden = spoiled_share(found.xyxy, self._tracker.kind_of_label[found.label]).sum(axis=1).clip(max=1)
-        quality = crops.quality(found.xyxy, found.score, hidden, self._picture_wh)
+        quality = crops.quality(found.xyxy, found.score, hidden, self.picture_wh)
         heading = crops.heading(step.velocity_xy, step.xyxy)
         frame_is_grey = cache(lambda: crops.is_grey(rgb))
 

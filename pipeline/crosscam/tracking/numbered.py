@@ -20,7 +20,6 @@ VELOCITY_MEMORY_S = 0.4
 @dataclass(slots=True)
 class _Followed:
     key: int
-    kind: int
     xyxy: Floats
     seen_s: float
     velocity_xy: Floats
@@ -41,14 +40,15 @@ class _Followed:
 
 
 class NumberedTracker:
-    """Stands in for `Tracker`. A number that jumps, changes kind or was long unseen begins a new track.
+    """Stands in for `Tracker`. A number that jumps or was long unseen begins a new track.
 
     Breaking a track costs little, since the matcher joins its parts again.
     """
 
     def __init__(self, kinds: Sequence[str]) -> None:
         self.kind_of_label = np.unique(kinds, return_inverse=True)[1]
-        self._followed: dict[int, _Followed] = {}
+        self._followed: dict[tuple[int, int], _Followed] = {}
+        """By number and kind, since some programs run a tracker for each class."""
         self._time_s = -math.inf
         self._next_key = 0
 
@@ -61,13 +61,14 @@ class NumberedTracker:
         usable = np.flatnonzero((detections.xyxy[:, 2:] - detections.xyxy[:, :2]).min(axis=1) >= 1)
         found, seen = detections.xyxy[usable].astype(float), []
         kinds = self.kind_of_label[detections.label[usable]]
-        for number, kind, xyxy in zip(detections.track[usable].tolist(), kinds.tolist(), found, strict=True):
+        numbers = zip(detections.track[usable].tolist(), kinds.tolist(), strict=True)
+        for number, xyxy in zip(numbers, found, strict=True):
             followed = self._followed.get(number)
-            if followed and followed.kind == kind and followed.could_be_at(xyxy, time_s):
+            if followed and followed.could_be_at(xyxy, time_s):
                 followed.move(xyxy, time_s)
             else:
                 ended += [followed.key] if followed else []
-                followed = self._followed[number] = _Followed(self._next_key, kind, xyxy, time_s, np.zeros(2))
+                followed = self._followed[number] = _Followed(self._next_key, xyxy, time_s, np.zeros(2))
                 self._next_key += 1
             seen.append(followed)
         self._time_s = time_s

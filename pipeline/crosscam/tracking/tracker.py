@@ -11,6 +11,7 @@ from crosscam.detection.detections import Detections
 from crosscam.tracking import association, colours, motion
 from crosscam.tracking.association import Indices, Mask
 from crosscam.tracking.boxes import Floats, spoiled_share
+from crosscam.tracking.crops import RESTING_SPEED
 
 USUAL_TOP_SCORE = 0.97
 MAX_SCORE_POWER = 6.0
@@ -143,6 +144,18 @@ class Tracker:
         tracks["seen_s"][rows] = self._time_s = time_s
         keys, confirmed = tracks["key"][rows], tracks["confirmed"][rows]
         return Step(keys, usable[columns], motion.xyxy(state), motion.velocity_xy(state), confirmed, ended)
+
+    def expected(self, time_s: float) -> Floats:
+        """Where the tracks will be that need another look: moving, just missed, or close to confirmation."""
+        tracks, state = self._tracks, self._state
+        moving = np.hypot(*state[motion.VELOCITY, :2]) > RESTING_SPEED * motion.size(state[motion.POSITION])
+        promising = (tracks["score"] >= STEADY_SCORE) & (time_s - tracks["born_s"] < 2 * STEADY_S)
+        unsettled = np.where(tracks["confirmed"], moving | (tracks["seen_s"] < self._time_s), promising)
+        if not unsettled.any():
+            return np.empty((0, 4))
+        state = state.compress(unsettled, axis=2)
+        state[motion.POSITION] += state[motion.VELOCITY] * (time_s - self._time_s)
+        return motion.xyxy(state)
 
     def _calibrated(self, score: NDArray[np.float32]) -> NDArray[np.float32]:
         self._top_score = max(self._top_score, float(score.max(initial=0)))

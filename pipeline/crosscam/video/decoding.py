@@ -9,7 +9,7 @@ from functools import cache, partial
 from crosscam.video.files import UnreadableError, VideoFile
 from crosscam.video.frame import Frame
 from crosscam.video.names import printable
-from crosscam.video.picture import Orientation, upright_rgb
+from crosscam.video.picture import Orientation, upright_preview, upright_rgb
 from crosscam.video.recording import GAP_S, Recording, Segment
 from crosscam.video.timeline import ROUNDING_S
 from crosscam.video.timing import LEAST_STEP_S
@@ -91,6 +91,7 @@ def _read_segment(
                     orientation.size_wh(picture),
                     cache(partial(upright_rgb, picture, orientation)),
                     pixel_aspect=video.pixel_aspect ** (-1 if orientation.transpose else 1),
+                    preview=partial(upright_preview, picture, orientation),
                 )
                 yield frame, 1 / video.fps
         finally:

@@ -15,7 +15,7 @@ import av
 from crosscam.video.clock import FrameTimes, SiteClock
 from crosscam.video.frame import Frame
 from crosscam.video.logins import HOLD_S, HostLogins, Outcome
-from crosscam.video.picture import Orientation, upright_rgb
+from crosscam.video.picture import Orientation, upright_preview, upright_rgb
 from crosscam.video.recording import GAP_S
 from crosscam.video.rtsp import Connection, Decoder, LoginError, StreamError
 from crosscam.video.streams import Stream
@@ -207,6 +207,7 @@ class Feed:
             (picture.width, picture.height),
             cache(partial(upright_rgb, picture, Orientation())),
             pixel_aspect=arrival.decoder.pixel_aspect,
+            preview=partial(upright_preview, picture, Orientation()),
         )
         self._index += 1
         self.latest, self._pictured_s = frame, arrival.time_s

@@ -1,5 +1,6 @@
 """From a decoded picture, in any pixel format, to upright RGB."""
 
+import functools
 import threading
 from dataclasses import dataclass
 from typing import Self
@@ -12,13 +13,21 @@ from numpy.typing import NDArray
 
 # AVColorSpace values that FFmpeg converts. Cameras also write others, reserved ones included.
 _CONVERTIBLE_COLOUR_SPACES = {1, 2, 4, 5, 6, 7, 9}
+_SET_UPS = 16
 
 
 class _Converter(threading.local):
     """Setting up a conversion costs more than doing one, and a set-up cannot be shared between threads."""
 
     def __init__(self) -> None:
-        self.reformat = VideoReformatter().reformat
+        self.set_up = functools.lru_cache(_SET_UPS)(lambda *_: VideoReformatter())
+
+    def rgb(self, picture: VideoFrame, width: int, height: int, interpolation: str) -> NDArray[np.uint8]:
+        colour_space = None if picture.colorspace in _CONVERTIBLE_COLOUR_SPACES else Colorspace.ITU601
+        converted = self.set_up(picture.width, picture.height, picture.format.name, width, height).reformat(
+            picture, width, height, "rgb24", colour_space, interpolation=interpolation, threads=1
+        )
+        return np.asarray(converted.to_ndarray())
 
 
 _converter = _Converter()
@@ -46,12 +55,20 @@ class Orientation:
 
 
 def upright_rgb(picture: VideoFrame, orientation: Orientation) -> NDArray[np.uint8]:
-    colour_space = None if picture.colorspace in _CONVERTIBLE_COLOUR_SPACES else Colorspace.ITU601
-    converted = _converter.reformat(picture, format="rgb24", src_colorspace=colour_space, threads=1)
-    rgb: np.ndarray = converted.to_ndarray()
+    rgb: np.ndarray = _converter.rgb(picture, picture.width, picture.height, "BILINEAR")
     if picture.interlaced_frame:
         # The two fields show different moments: keep one, so that moving edges are not combed.
         rgb = cv2.resize(rgb[::2], (picture.width, picture.height))
+    return _upright(rgb, orientation)
+
+
+def upright_preview(picture: VideoFrame, orientation: Orientation, wh: tuple[int, int]) -> NDArray[np.uint8]:
+    """Converts only the pixels that it shows."""
+    width, height = wh[::-1] if orientation.transpose else wh
+    return _upright(_converter.rgb(picture, width, height, "POINT"), orientation)
+
+
+def _upright(rgb: np.ndarray, orientation: Orientation) -> NDArray[np.uint8]:
     if orientation.transpose:
         rgb = cv2.transpose(rgb)
     if orientation.flip_x:

@@ -65,8 +65,13 @@ class Reader:
             stream.close()
 
     def __iter__(self) -> Iterator[Batch]:
+        return self.lane(0, 1)
+
+    def lane(self, number: int, lanes: int) -> Iterator[Batch]:
+        """One share of the cameras. Each share may be read by a thread of its own, at its own pace."""
         batch, cameras = Batch(), set[str]()
-        for _, event in heapq.merge(*map(self._events, self._recordings, self._streams), key=itemgetter(0)):
+        events = map(self._events, self._recordings[number::lanes], self._streams[number::lanes])
+        for _, event in heapq.merge(*events, key=itemgetter(0)):
             if isinstance(event, Frame):
                 if event.camera in cameras or len(cameras) == LARGEST_BATCH:
                     yield batch

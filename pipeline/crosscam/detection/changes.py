@@ -1,0 +1,59 @@
+"""Where a camera's picture differs from what the detector last saw there."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from crosscam.tracking.boxes import Floats
+from crosscam.video.frame import Frame
+
+CELL_PX = 4
+"""In pixels of the detector's input. The smallest person that it can find covers several cells."""
+CONTRAST_SHARE = 0.3
+LEAST_STEP, MOST_STEP = 4.0, 14.0
+"""A cell has changed if a colour moved by a share of the picture's contrast, kept within these levels."""
+_BRIDGE = np.ones((3, 3), np.uint8)
+"""Joins the scattered cells of one object."""
+
+
+class Changes:
+    """Holds a thumbnail, each cell as it was when last looked at, so that slow change adds up too."""
+
+    def __init__(self, picture_wh: tuple[int, int], input_hw: tuple[int, int]) -> None:
+        width, height = (
+            max(1, min(side // CELL_PX, own // 2))
+            for side, own in zip(input_hw[::-1], picture_wh, strict=True)
+        )
+        self._cells_wh = width, height
+        self._cell_px = np.divide(picture_wh * 2, self._cells_wh * 2)
+        self._seen: NDArray[np.uint8] = np.zeros((height, width, 3), np.uint8)
+        self._mask: NDArray[np.uint8] = np.ones((height, width), np.uint8)
+        self._latest, self._step = self._seen, 0.0
+
+    def update(self, frame: Frame) -> bool:
+        """Whether anything has changed. The caller must then look wherever that is."""
+        # Each cell is the mean of a few pixels, which quiets a sensor's noise.
+        wh = 2 * self._cells_wh[0], 2 * self._cells_wh[1]
+        preview = frame.preview(wh) if frame.preview else cv2.resize(frame.rgb(), wh)
+        self._latest = np.asarray(cv2.resize(preview, self._cells_wh, interpolation=cv2.INTER_AREA))
+        same = cv2.inRange(cv2.absdiff(self._latest, self._seen), np.zeros(3), np.full(3, self._step))
+        self._mask = np.asarray(cv2.compare(same, 0, cv2.CMP_EQ))  # type: ignore[call-overload]
+        cv2.copyTo(self._latest, self._mask, self._seen)
+        return cv2.hasNonZero(self._mask)
+
+    def reset(self) -> None:
+        """Note that all of the latest frame was looked at."""
+        self._seen = self._latest
+        contrast = float(cv2.meanStdDev(self._seen)[1].max())
+        self._step = min(max(CONTRAST_SHARE * contrast, LEAST_STEP), MOST_STEP)
+
+    def patches(self) -> tuple[Floats, Floats]:
+        """The box around each connected patch of change, and the area that changed in it."""
+        stats = cv2.connectedComponentsWithStats(cv2.dilate(self._mask, _BRIDGE))[2][1:]
+        xyxy = np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:4]]) * self._cell_px
+        return xyxy, stats[:, 4] * self._cell_px[:2].prod()
+
+    def within(self, xyxy: Floats) -> NDArray[np.bool_]:
+        """Whether each box, which is inside the picture, holds any change."""
+        cells = (xyxy / self._cell_px).astype(np.intp).tolist()
+        return np.array([self._mask[y1 : y2 + 1, x1 : x2 + 1].any() for x1, y1, x2, y2 in cells], bool)

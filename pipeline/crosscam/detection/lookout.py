@@ -1,0 +1,120 @@
+"""What the detector is shown of one camera's frames.
+
+Pixels that have not changed would give the detections that they gave before, so those are kept. The rest is
+looked at: around known objects at the scale that their size needs, and elsewhere at the full one.
+"""
+
+import math
+
+import numpy as np
+
+from crosscam.detection.changes import Changes
+from crosscam.detection.detections import Detections
+from crosscam.detection.mosaic import Mosaic, Region, merged
+from crosscam.tracking.boxes import Floats, area, shared_area
+from crosscam.tracking.tracker import BIRTH_SCORE
+from crosscam.video.frame import Frame
+
+FULL_LOOK_S = 2.0
+LONGEST_FULL_LOOK_S = 16.0
+"""The wait for a look at everything doubles, up to this, while nothing changes."""
+OBJECT_PX = 48
+"""The root of a box's area that is enough for a detector: a person about 80 pixels tall."""
+LEAST_SCALE = 0.35
+"""As a share of the full scale. Something small may walk beside something large."""
+MARGIN_SIZES = 0.35
+MARGIN_PX = 8
+"""Around each region, in the detector's pixels: room to move, and context."""
+EXPLAINED_AREAS = 4.0
+"""Objects account for a patch of change up to this many times their area: where they were, and shadows."""
+MAX_PATCHES = 60
+MAX_MOSAIC_SHARE = 0.7
+"""Beyond these, looking at everything costs little more."""
+SAME_OBJECT_IOU = 0.6
+
+
+class Lookout:
+    """For each frame: `wants_look`, and if so show the detector `mosaic` or all, and `take` its answer.
+
+    Args:
+        input_hw: The size at which the detector sees a whole picture.
+        in_parts: Whether it may be shown a mosaic.
+    """
+
+    def __init__(self, picture_wh: tuple[int, int], input_hw: tuple[int, int], in_parts: bool) -> None:
+        self.detections = Detections.empty()
+        """What is in the latest frame."""
+        self.mosaic: Mosaic | None = None
+        """The look that is wanted, unless it is at everything."""
+        self._picture_wh, self._in_parts = picture_wh, in_parts
+        self._full_pixels = math.prod(input_hw)
+        self._full_scale = math.sqrt(self._full_pixels / math.prod(picture_wh))
+        self._changes = Changes(picture_wh, input_hw)
+        self._unchanged = self._cut_off = Detections.empty()
+        self._full_look_s, self._wait_s = -math.inf, FULL_LOOK_S
+
+    def wants_look(self, frame: Frame, expected_xyxy: Floats) -> bool:
+        """`expected_xyxy` are places to look at even if nothing has changed there."""
+        quiet = not (self._changes.update(frame) or len(expected_xyxy) or len(self._cut_off))
+        if not quiet:
+            self._wait_s = FULL_LOOK_S
+        if frame.time_s - self._full_look_s >= self._wait_s:
+            self._wait_s = min(2 * self._wait_s, LONGEST_FULL_LOOK_S)
+            self.mosaic = None
+        elif quiet:
+            return False
+        else:
+            self.mosaic = self._plan(expected_xyxy) if self._in_parts else None
+        if self.mosaic is None:
+            self._full_look_s = frame.time_s
+            self._changes.reset()
+        return True
+
+    def take(self, found: Detections) -> Detections:
+        if self.mosaic is None:
+            self.detections, self._cut_off = found, Detections.empty()
+            return found
+        found, cut = self.mosaic.locate(found, self._picture_wh)
+        whole = found[~cut] + self._unchanged
+        # Regions may overlap each other, and objects that are kept. The first to show an object counts.
+        shared, areas = shared_area(whole.xyxy, whole.xyxy), area(whole.xyxy)
+        same = shared > SAME_OBJECT_IOU * (areas[:, None] + areas - shared)
+        self.detections = whole[~np.tril(same, -1).any(axis=1)]
+        parts = found[cut & (found.score >= BIRTH_SCORE)]
+        known = shared_area(parts.xyxy, self.detections.xyxy).max(axis=1, initial=0) > area(parts.xyxy) / 2
+        self._cut_off = parts[~known]
+        return self.detections
+
+    def _plan(self, expected_xyxy: Floats) -> Mosaic | None:
+        patches, changed_area = self._changes.patches()
+        if len(patches) > MAX_PATCHES:
+            return None
+        before = self.detections
+        expected_there = (
+            shared_area(before.xyxy, expected_xyxy).max(axis=1, initial=0) > area(before.xyxy) / 2
+        )
+        stale = self._changes.within(before.xyxy) | expected_there
+        self._unchanged = before[~stale]
+        objects = np.vstack(
+            [before.xyxy[stale & (before.score >= BIRTH_SCORE)], expected_xyxy, self._cut_off.xyxy]
+        )
+        sizes = np.sqrt(np.maximum(area(objects), 1))
+        scales = (OBJECT_PX / sizes).clip(LEAST_SCALE * self._full_scale, self._full_scale)
+        touching = shared_area(patches, objects) > 0
+        explained = changed_area <= EXPLAINED_AREAS * (touching @ area(objects))
+        patch_scales = (touching * scales).max(axis=1, initial=0)[explained]
+        known = merged(
+            self._regions(objects, MARGIN_SIZES * sizes, scales)
+            + self._regions(patches[explained], MARGIN_PX / patch_scales, patch_scales)
+        )
+        others = patches[~explained]
+        full = np.full(len(others), self._full_scale)
+        new = self._regions(others, MARGIN_PX / full, full)
+        new = merged(region for region in new if not any(each.holds(region) for each in known))
+        regions = known + new
+        return Mosaic.of(regions, MAX_MOSAIC_SHARE * self._full_pixels)
+
+    def _regions(self, xyxy: Floats, margins: Floats, scales: Floats) -> list[Region]:
+        grown = np.rint(xyxy + margins[:, None] * (-1, -1, 1, 1)).clip(0, self._picture_wh * 2).astype(int)
+        regions = (Region(*box, scale) for box, scale in zip(grown.tolist(), scales.tolist(), strict=True))  # type: ignore[call-arg]
+        return [region for region in regions if region.x1 < region.x2 and region.y1 < region.y2]

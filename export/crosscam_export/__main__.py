@@ -14,6 +14,7 @@ from crosscam.exporter import ERROR_FILE_VARIABLE
 
 COMMANDS = {
     "build": "crosscam_export.building.build:build",
+    "portable": "crosscam_export.building.portable:write_portable",
     "train": "crosscam_export.training.train:train",
     "evaluate": "crosscam_export.training.evaluate:evaluate",
     "adapt": "crosscam_export.training.adapt:adapt",

@@ -14,6 +14,7 @@ from crosscam.engines.cache import MAX_SIDE, SIDE_STEP
 from crosscam.engines.sources import SHIPPED_MODELS
 from crosscam.errors import InputError
 from crosscam.matching.knowledge import CameraKnowledge, SiteKnowledge
+from crosscam.plugins import Plugin
 from crosscam.validation import StrictModel, read_yaml
 from crosscam.video.streams import (
     Stream,
@@ -79,6 +80,13 @@ class SiteConfig(_Section, SiteKnowledge):
     learned_from: str | None = None
     """The folder of an earlier run on this site, from whose lessons matching starts."""
 
+    @field_validator("cameras")
+    @classmethod
+    def _check_camera_names(cls, cameras: dict[str, CameraConfig]) -> dict[str, CameraConfig]:
+        if any("://" in name for name in cameras):
+            raise ValueError("an address is not a name. Name the camera, and put its address under `source`")
+        return cameras
+
     @field_validator("timezone")
     @classmethod
     def _check_timezone(cls, name: str | None) -> str | None:
@@ -104,6 +112,9 @@ class SiteConfig(_Section, SiteKnowledge):
         if (detector := config.models.detector) and not (path.parent / detector).exists():
             is_path = "/" in detector and (detector.endswith((".pt", ".onnx")) or detector[0] in ".~")
             models["detector"] = located(detector) if is_path else detector
+        for role, name in config.models:
+            if Plugin.find("detector" if role == "detector" else "embedder", name):
+                models[role] = name
         return config.model_copy(
             update={
                 "cameras": {

@@ -13,7 +13,7 @@ from crosscam.backends.host import HostArrays
 from crosscam.cards import IMAGENET_MEAN, IMAGENET_STD, ModelCard
 from crosscam.detection import load_detector
 from crosscam.embedding import load_embedder
-from crosscam.embedding.embedder import unit_length
+from crosscam.embedding.crops import unit_length
 from crosscam.engines import ModelSource
 from crosscam_export.building.build import Builder
 from crosscam_export.building.graph import MAX_CROPS, MAX_FRAMES

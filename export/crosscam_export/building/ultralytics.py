@@ -17,6 +17,7 @@ from crosscam.cards import ModelCard
 from crosscam.engines import ModelSource, Signature
 from crosscam.engines.cache import download_path
 from crosscam.errors import DownloadError, InputError
+from crosscam.plugins import installed
 from crosscam_export.building.boxes import corners_in_pixels
 from crosscam_export.building.graph import MAX_FRAMES
 from crosscam_export.building.torch_graph import TorchGraph
@@ -54,7 +55,7 @@ def _download(name: str) -> Path:
     if path.name not in GITHUB_ASSETS_NAMES:
         raise InputError(
             f"Detector {name} is neither a file nor a name that Ultralytics knows, such as yolo11n. "
-            "A Hugging Face model is given as OWNER/NAME."
+            f"A Hugging Face model is given as OWNER/NAME.{installed('detector', name)}"
         )
     if not path.exists():
         try:

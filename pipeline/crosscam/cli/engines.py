@@ -1,5 +1,6 @@
 """`crosscam engines`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -14,6 +15,16 @@ def engines(
     detector: Model = None,
     person_model: Model = None,
     vehicle_model: Model = None,
+    portable: Annotated[
+        bool, Option("--portable", help="Instead, write re-ID ONNX files whose only input is RGB pixels.")
+    ] = False,
+    sie_camera: Annotated[
+        str | None, Option(metavar="NAME", help="With --portable: the camera to fold in. Default: the mean.")
+    ] = None,
+    sie_view: Annotated[int | None, Option(metavar="NUMBER", help="Likewise, the view.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="With --portable: where to write. Default: engines/portable.")
+    ] = None,
 ) -> None:
     """Export, convert, compile and verify the models.
 
@@ -26,19 +37,39 @@ def engines(
     from crosscam.config import ModelsConfig, SiteConfig
     from crosscam.detection.loading import choose_detector
     from crosscam.engines import Form, ModelSource, engines_folder, ensure_built, find_built
+    from crosscam.engines.portable import write_portable_models
     from crosscam.engines.sources import is_onnx
     from crosscam.engines.toolchain import gpu_name, tensorrt_package
+    from crosscam.errors import InputError
 
     models = SiteConfig.load(config).models if config else ModelsConfig()
     sources = {
         "person": ModelSource.reid(person_model or models.person),
         "vehicle": ModelSource.reid(vehicle_model or models.vehicle),
+    }
+    if portable:
+        folder = out or engines_folder() / "portable"
+        for path, card in write_portable_models(sources, folder, sie_camera, sie_view):
+            rows = [f"{name} {'mean' if n < 0 else n}" for name, n in card.settings["sie_rows"].items()]
+            print(
+                f"{path}: RGB from 0 to 255 at {card.input_hw}; SIE {', '.join(rows) or 'none'}; "
+                f"cosine {card.settings['cosine']:.5f} to the ordinary graph"
+            )
+        return
+    if (sie_camera, sie_view, out) != (None, None, None):
+        raise InputError("--sie-camera, --sie-view and --out go with --portable. Add it, or leave them out.")
+    sources |= {
         "text, pictures": ModelSource.reid("text"),
         "text, sentences": ModelSource.reid("text", "sentences"),
         "detector": choose_detector(detector or models.detector, "onnx")[0],
     }
     table = Table("Model", Column("File", no_wrap=True), Column("MB", justify="right"), "Verified")
     for use, source in sources.items():
+        if source.is_plugin:
+            table.add_row(
+                Text(f"{use}: {source.name}"), "", "", "a plugin: nothing to build", end_section=True
+            )
+            continue
         forms: list[Form] = ["onnx"]
         if source.role != "sentences":
             forms.append("fp16")

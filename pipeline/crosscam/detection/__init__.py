@@ -2,6 +2,6 @@
 
 from crosscam.detection.detections import Detections
 from crosscam.detection.detector import Detector
-from crosscam.detection.loading import load_detector
+from crosscam.detection.loading import AnyDetector, load_detector
 
-__all__ = ["Detections", "Detector", "load_detector"]
+__all__ = ["AnyDetector", "Detections", "Detector", "load_detector"]

@@ -6,14 +6,18 @@ from pathlib import Path
 
 from crosscam.backends import Backend
 from crosscam.detection.detector import Detector
+from crosscam.detection.plugged import PluggedDetector
 from crosscam.engines import Form, ModelSource, engines_folder, ensure_built
 from crosscam.engines.cache import download_path
 from crosscam.errors import DownloadError
+from crosscam.plugins import Plugin
 
 log = logging.getLogger(__name__)
 
 DEFAULT_DETECTOR = "yolo11n"
 FALLBACK_DETECTOR = "facebook/detr-resnet-50"
+
+AnyDetector = Detector | PluggedDetector
 
 
 def load_detector(
@@ -21,12 +25,14 @@ def load_detector(
     backend: Backend,
     classes: Mapping[str, str] | None = None,
     size: int | None = None,
-) -> Detector:
-    """An Ultralytics checkpoint or name, a Hugging Face model or folder, or None for the default.
+) -> AnyDetector:
+    """An Ultralytics checkpoint or name, a Hugging Face model or folder, a plugin, or None for the default.
 
     `classes` maps class names to `person`, `vehicle`, `track` or `ignore`. `size` is the long side at
     which frames are searched: a larger one finds smaller objects, and costs by its square.
     """
+    if plugin := Plugin.find("detector", name):
+        return PluggedDetector(plugin, classes, size)
     source, note = choose_detector(name, backend.form)
     return Detector(source, backend, classes, size, note)
 

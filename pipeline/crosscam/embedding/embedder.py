@@ -8,8 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from crosscam.backends import Array, Backend
+from crosscam.embedding.crops import cut, unit_length
+from crosscam.embedding.plugged import PluggedEmbedder
 from crosscam.engines import ModelSource, ensure_built
 from crosscam.errors import InputError
+from crosscam.plugins import Plugin
 from crosscam.updates import HEADINGS, UNKNOWN_HEADING
 
 _MEAN_ROW = -1
@@ -59,7 +62,7 @@ class Embedder:
     ) -> Iterator[tuple[Array, int, int]]:
         """Each crop, with its SIE camera and view."""
         for index, (image, boxes) in enumerate(zip(images, xyxy, strict=True)):
-            crops = _cut(image, boxes)
+            crops = cut(image, boxes)
             camera = _MEAN_ROW if cameras is None else self._row_of_camera.get(cameras[index], _MEAN_ROW)
             own = [UNKNOWN_HEADING] * len(crops) if headings is None else np.ravel(headings[index]).tolist()
             for crop, heading in zip(crops, own, strict=True):
@@ -73,21 +76,10 @@ class Embedder:
         return self._run({"images": images, "camera": camera, "view": view})[0]
 
 
-def load_embedder(model: str | Path, backend: Backend) -> Embedder:
-    """A shipped model (`person`, `vehicle`, `text`), a checkpoint, `CHECKPOINT:PRESET`, or an ONNX file."""
-    return Embedder(ModelSource.reid(model), backend)
+AnyEmbedder = Embedder | PluggedEmbedder
 
 
-def unit_length(vectors: Array) -> Array:
-    with np.errstate(all="ignore"):
-        lengths = (vectors * vectors).sum(1)[:, None] ** 0.5
-        return vectors / (lengths + 0 * lengths)  # An infinite length becomes NaN, and so does its whole row.
-
-
-def _cut(image: Array, xyxy: ArrayLike) -> list[Array]:
-    """Views of the boxes, each inside the image and of at least one pixel."""
-    size = np.array([image.shape[1], image.shape[0]])
-    boxes = np.rint(np.reshape(xyxy, (-1, 4))).astype(np.intp)
-    starts = boxes[:, :2].clip(0, size - 1)
-    ends = boxes[:, 2:].clip(starts + 1, size)
-    return [image[y1:y2, x1:x2] for x1, y1, x2, y2 in np.hstack([starts, ends]).tolist()]
+def load_embedder(model: str | Path, backend: Backend) -> AnyEmbedder:
+    """A shipped model (`person`, `vehicle`, `text`), a plugin, `CHECKPOINT[:PRESET]`, or an ONNX file."""
+    plugin = Plugin.find("embedder", model)
+    return PluggedEmbedder(plugin) if plugin else Embedder(ModelSource.reid(model), backend)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from crosscam.embedding.embedder import unit_length
+from crosscam.embedding.crops import unit_length
 from crosscam.engines import ModelSource, ensure_built
 from crosscam.search.words import MAX_WORDS
 

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from crosscam.cards import ModelCard, content_hash
 from crosscam.engines.sources import ModelSource
 from crosscam.engines.toolchain import gpu_name, import_tensorrt
-from crosscam.errors import CrosscamError
+from crosscam.errors import CrosscamError, InputError
 from crosscam.exporter import run_exporter
 
 log = logging.getLogger(__name__)
@@ -125,6 +125,8 @@ def find_built(source: ModelSource, form: Form) -> Built | None:
 
 def ensure_built(source: ModelSource, forms: Sequence[Form]) -> list[Built]:
     """These forms of a model, building those that are missing, stale or damaged."""
+    if source.is_plugin:
+        raise InputError(f"{source.name} is a plugin, which runs its own model. Name a model's file here.")
     found = [_inspect(source, form) for form in forms]
     faults = [(form, fault) for form, fault in zip(forms, found, strict=True) if isinstance(fault, str)]
     if faults:

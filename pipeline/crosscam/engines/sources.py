@@ -9,6 +9,7 @@ from typing import Literal, Self
 
 from crosscam.cards import card_path, content_hash
 from crosscam.errors import InputError
+from crosscam.plugins import Plugin, installed
 
 Role = Literal["detector", "embedder", "sentences"]
 SHIPPED_MODELS = ("person", "vehicle", "text")
@@ -19,24 +20,30 @@ _GRAPH_VERSION = 1  # Raise it whenever the exporter would make another graph fr
 class ModelSource:
     role: Role
     location: str
-    """An absolute path, or the name of a detector to download."""
+    """An absolute path, the name of a detector to download, or that of a plugin."""
     preset: str | None
     content_hash: str
     """Of the weights, their card and the preset; of the name, for a download."""
+    is_plugin: bool = False
+    """Nothing is built from a plugin: it runs its own model."""
 
     @classmethod
     def detector(cls, name: str | Path) -> Self:
+        if plugin := Plugin.find("detector", name):
+            return cls("detector", plugin.name, None, _digest(*plugin.fingerprint), is_plugin=True)
         path = Path(name).expanduser()
         if path.exists():
             return cls._local("detector", path, None)
         if not re.fullmatch(r"[\w-]+(\.pt)?|[\w-]+/[\w.-]+(?<!\.pt)(?<!\.onnx)", str(name)):
-            raise InputError(f"Detector {name} does not exist. Check the path.")
+            raise InputError(f"Detector {name} does not exist. Check the path.{installed('detector', name)}")
         known_as = str(name).removesuffix(".pt")
         return cls("detector", known_as, None, _digest(known_as))
 
     @classmethod
     def reid(cls, model: str | Path, role: Role = "embedder") -> Self:
-        """`model` is the name of a shipped model, a file, or `FILE:PRESET`."""
+        """`model` is the name of a shipped model or a plugin, a file, or `FILE:PRESET`."""
+        if plugin := Plugin.find("embedder", model):
+            return cls(role, plugin.name, None, _digest(*plugin.fingerprint), is_plugin=True)
         if model in SHIPPED_MODELS:
             package = importlib.util.find_spec("crosscam_export")
             assert package and package.origin
@@ -48,6 +55,7 @@ class ModelSource:
         if not path.is_file():
             raise InputError(
                 f"Model {path} {'is not a file' if path.exists() else 'does not exist'}. Check the path."
+                f"{installed('embedder', path.name)}"
             )
         return cls._local(role, path, preset)
 

@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from crosscam.backends import Backend, open_backend
 from crosscam.cameras import CameraGroup
 from crosscam.config import ModelsConfig, SiteConfig
-from crosscam.detection import Detector, load_detector
-from crosscam.embedding import Embedder, load_embedder
+from crosscam.detection import AnyDetector, load_detector
+from crosscam.embedding import AnyEmbedder, load_embedder
 from crosscam.engines import ModelSource
 from crosscam.engines.sources import SHIPPED_MODELS
 from crosscam.errors import InputError
 from crosscam.store import Store
+
+ModelNotes = dict[str, Any]
+"""The store's notes `models` and `backend`."""
 
 
 def model_marks(models: ModelsConfig) -> dict[str, str]:
@@ -28,8 +31,8 @@ def model_marks(models: ModelsConfig) -> dict[str, str]:
 class LoadedModels:
     site: SiteConfig
     backend: Backend
-    detector: Detector
-    embedders: dict[str, Embedder]
+    detector: AnyDetector
+    embedders: dict[str, AnyEmbedder]
 
     @classmethod
     def load(cls, site: SiteConfig) -> Self:
@@ -45,25 +48,45 @@ class LoadedModels:
         first_tracks = {camera: number + 1 for camera, number in last_tracks.items()}
         return CameraGroup(self.backend, self.detector, self.embedders, self.site.every_frame, first_tracks)
 
-    def record(self, store: Store) -> None:
-        """Note each model under a name that loads it from any working folder."""
-        detector = ModelSource.detector(self.site.models.detector or self.detector.name)
-        models = {"detector": {"name": detector.location, "hash": self.detector.card.content_hash}}
+    def notes(self) -> ModelNotes:
+        names = lasting_names(self.site.models)
+        models = {
+            "detector": {
+                "name": names.detector or self.detector.name,
+                "hash": self.detector.card.content_hash,
+            }
+        }
         if self.detector.note:
             models["detector"]["note"] = self.detector.note
         for kind, embedder in self.embedders.items():
-            name = getattr(self.site.models, kind)
-            if name not in SHIPPED_MODELS:
-                source = ModelSource.reid(name)
-                name = ":".join(filter(None, [source.location, source.preset]))
-            models[kind] = {"name": name, "hash": embedder.card.content_hash}
-        # The default detector may have a stand-in, so which one it is shows only now.
-        earlier = (store.note("models") or models)["detector"]
-        if not self.site.models.detector and earlier["name"] != detector.location:
-            raise InputError(
-                f"{store.folder} was begun with the detector {earlier['name']}, and the default is now "
-                f"{detector.location}. Choose another --out."
-            )
-        store.set_notes(
-            models=models, backend={"name": self.backend.name, "device": self.backend.description}
+            models[kind] = {"name": getattr(names, kind), "hash": embedder.card.content_hash}
+        return {"models": models, "backend": {"name": self.backend.name, "device": self.backend.description}}
+
+    def record(self, store: Store) -> None:
+        record_models(store, self.site, self.notes())
+
+
+def record_models(store: Store, site: SiteConfig, notes: ModelNotes) -> None:
+    # The default detector may have a stand-in, so which one it is shows only now.
+    earlier, now = (
+        models["detector"]["name"] for models in (store.note("models") or notes["models"], notes["models"])
+    )
+    if not site.models.detector and earlier != now:
+        raise InputError(
+            f"{store.folder} was begun with the detector {earlier}, and the default is now {now}. "
+            "Choose another --out."
         )
+    store.set_notes(**notes)
+
+
+def lasting_names(models: ModelsConfig) -> ModelsConfig:
+    """Each model under a name that loads it from any working folder."""
+
+    def reid(name: str) -> str:
+        if name in SHIPPED_MODELS:
+            return name
+        source = ModelSource.reid(name)
+        return ":".join(filter(None, [source.location, source.preset]))
+
+    detector = models.detector and ModelSource.detector(models.detector).location
+    return ModelsConfig(detector=detector, person=reid(models.person), vehicle=reid(models.vehicle))

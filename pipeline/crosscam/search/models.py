@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crosscam.backends import Backend, open_backend
-from crosscam.detection import Detector, load_detector
-from crosscam.embedding import Embedder, TextEncoder, load_embedder, load_text_encoder
+from crosscam.detection import AnyDetector, load_detector
+from crosscam.embedding import AnyEmbedder, TextEncoder, load_embedder, load_text_encoder
 from crosscam.errors import InputError
 from crosscam.search.photo import Subject
 from crosscam.search.vectors import Vectors
@@ -22,7 +22,7 @@ class SearchModels:
 
     def __init__(self, store: Store, backend: str, given: dict[str, str | Path | None]) -> None:
         self._store, self._backend_name, self._given = store, backend, given
-        self._embedders: dict[str, Embedder] = {}
+        self._embedders: dict[str, AnyEmbedder] = {}
 
     @cached_property
     def text_encoder(self) -> TextEncoder:
@@ -48,14 +48,14 @@ class SearchModels:
         return open_backend(self._backend_name)
 
     @cached_property
-    def _detector(self) -> Detector:
+    def _detector(self) -> AnyDetector:
         name = self._given["detector"] or self._recorded("detector")["name"]
         try:
             return load_detector(name, self._backend, self._store.note("classes"))
         except InputError as error:
             raise InputError(f"{error} To search a photo, name a detector with --detector.") from None
 
-    def _load_embedder(self, role: str) -> Embedder:
+    def _load_embedder(self, role: str) -> AnyEmbedder:
         if role == "text":
             return load_embedder(self._given["text"] or "text", self._backend)
         recorded = self._recorded(role)

@@ -34,7 +34,8 @@ class CameraMap(NamedTuple):
 def lay_out(links: list[CameraLink], cameras: list[str]) -> CameraMap:
     """The first links that fit, then as many of `cameras` as there is room for."""
     neighbours: dict[str, list[str]] = defaultdict(list)
-    shown, overlaps, is_partial = [], set(), False
+    shown: list[CameraLink] = []
+    overlaps, is_partial = set(), False
     for link in links:
         pair = frozenset((link.from_camera, link.to_camera))
         if len(pair) == 1 or (link.overlapping and pair in overlaps):

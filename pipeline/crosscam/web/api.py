@@ -1,7 +1,7 @@
 """The JSON API. The pages are drawn from these same functions."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
 
@@ -135,7 +135,7 @@ async def search_by_photo(
     run: Run,
     request: Request,
     filters: SearchFilters,
-    kind: Annotated[Kind | None, Query(description="What to look for.")] = None,
+    kind: Annotated[Literal["", Kind], Query(description="What to look for.")] = "",
     box: Annotated[
         str, Query(pattern=r"^([0-9]{1,6}(,[0-9]{1,6}){3})?$", description="Where it is, as X1,Y1,X2,Y2.")
     ] = "",
@@ -143,7 +143,7 @@ async def search_by_photo(
     """Identities that look like a crop or a photo. The body is the file itself, which is not kept."""
     corners = tuple(map(int, box.split(","))) if box else None
     photo = await _upload(request)
-    return await run.search.run(partial(searching.by_photo, photo, kind, corners, filters))  # type: ignore[arg-type]
+    return await run.search.run(partial(searching.by_photo, photo, kind or None, corners, filters))  # type: ignore[arg-type]
 
 
 async def _upload(request: Request) -> bytes:

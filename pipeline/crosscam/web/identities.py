@@ -39,13 +39,13 @@ def gallery(store: Store, scope: Scope, label: str, order: Order, page: int) -> 
         where += """ AND id IN (SELECT identity FROM sightings
                                 WHERE camera = :camera AND end_s >= :since_s AND start_s <= :until_s)"""
     values = scope._asdict() | {"label": label, "camera": next(iter(scope.cameras), None)}
-    ids = store.db.execute(f"SELECT id FROM identities WHERE {where} ORDER BY {_ORDERS[order]}", values)
-    matching = ids.fetchall()
-    place, shown = paged(len(matching), page, GALLERY_SIZE)
-    tiles = [
-        {"identity": find(store, id_), "picture": crop_url(store, "identity", id_)}
-        for (id_,) in matching[shown]
-    ]
+    (total,) = store.db.execute(f"SELECT count() FROM identities WHERE {where}", values).fetchone()
+    place, shown = paged(total, page, GALLERY_SIZE)
+    ids = store.db.execute(
+        f"SELECT id FROM identities WHERE {where} ORDER BY {_ORDERS[order]} LIMIT :skipped, :size",
+        values | {"skipped": shown.start, "size": GALLERY_SIZE},
+    )
+    tiles = [{"identity": find(store, id_), "picture": crop_url(store, "identity", id_)} for (id_,) in ids]
     return records.Gallery.model_validate({**place, "identities": tiles})
 
 

@@ -79,8 +79,9 @@ def by_photo(
 ) -> records.Found:
     rgb = decode_photo(io.BytesIO(photo), "The file")
     detected = [] if is_person_shaped(rgb) else searcher.detect(rgb)
-    subject = choose_subject(rgb, lambda _: detected, kind, None) if detected and not box else None
-    if subject:
+    detected.sort(key=lambda subject: -subject.area)  # So that no box is drawn over a smaller one.
+    if detected and not box:
+        subject = choose_subject(rgb, lambda _: detected, kind, None)
         kind, box = subject.kind, subject.xyxy  # type: ignore[assignment]
     return records.Found(
         hits=_shown(searcher, searcher.by_photo(rgb, kind, box, **filters)),

@@ -32,7 +32,7 @@ function enablePhotoSearch(form) {
   let photo, photoUrl, chosen, latest;
 
   async function search() {
-    const asked = new URLSearchParams({ ...Object.fromEntries(new FormData(form)), like: "", ...chosen });
+    const asked = new URLSearchParams({ ...Object.fromEntries(new FormData(form)), ...chosen });
     const hadFocus = byId("results").contains(document.activeElement);
     const request = (latest = fetchPage(`/search?${asked}`, { method: "POST", body: photo }));
     byId("busy").hidden = false;
@@ -41,6 +41,7 @@ function enablePhotoSearch(form) {
     byId("busy").hidden = true;
     byId("results").replaceChildren(...(results?.childNodes ?? ["The photo could not be sent. Try again."]));
     byId("preview")?.setAttribute("src", photoUrl);
+    byId("results").querySelector("aside")?.scrollIntoView({ block: "nearest" });
     if (hadFocus) byId("results").querySelector("[aria-pressed=true]")?.focus();
   }
 
@@ -63,6 +64,7 @@ function enablePhotoSearch(form) {
     chosen = { ...target.dataset };
     search();
   });
+  form.elements.kind.addEventListener("change", () => (chosen = {}));
   byId("choose").addEventListener("click", () => byId("photo").click());
   byId("photo").addEventListener("change", ({ target }) => take(target.files[0]));
   addEventListener("paste", (event) => take(event.clipboardData.files[0]));

@@ -14,12 +14,13 @@ _HOW_TO_GET = {
     "ffmpeg": "apt install ffmpeg",
     "mosquitto": "apt install mosquitto",
     "chromium": "apt install chromium",
+    "openssl": "apt install openssl",
 }
 
 
 def find(program):
-    # Debian keeps servers in /usr/sbin, which only root has on its PATH.
-    folders = [str(Path(sys.executable).parent), os.environ["PATH"], "/usr/sbin"]
+    # Only root has /usr/sbin on its PATH. The last folder is where .ci/run installs.
+    folders = [os.environ["PATH"], "/usr/sbin", str(Path(sys.prefix, "mediamtx/bin"))]
     return shutil.which(program, path=os.pathsep.join(folders))
 
 

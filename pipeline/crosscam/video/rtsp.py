@@ -24,10 +24,11 @@ _OPTIONS = {
     "tls_verify": "0",
     # Looking for the frame rate would take seconds.
     "probesize": "32",
-    # Over TCP, FFmpeg notices lost packets only if it has a queue for them.
-    "reorder_queue_size": "500",
-    "max_delay": "200000",
-    "buffer_size": str(4 << 20),
+}
+_TRANSPORT_OPTIONS = {
+    # FFmpeg notices lost packets only if it has a queue for them, and over TCP it waits until that is full.
+    "tcp": {"reorder_queue_size": "2"},
+    "udp": {"buffer_size": str(4 << 20)},
 }
 _LOSS = re.compile("RTP: missed")
 # H.264's decoder paints over a lost frame and says so only at debug level, so its log is raised.
@@ -47,7 +48,7 @@ class LoginError(StreamError):
 class Connection:
     def __init__(self, stream: Stream) -> None:
         began_s = time.monotonic()
-        options = {**_OPTIONS, "rtsp_transport": stream.transport}
+        options = {**_OPTIONS, **_TRANSPORT_OPTIONS[stream.transport], "rtsp_transport": stream.transport}
         with av.logging.Capture() as log:
             try:
                 self._container = av.open(
@@ -115,11 +116,12 @@ class Decoder:
 
     def decode(self, packet: av.Packet) -> list[av.VideoFrame] | None:
         """None if the packet is damaged, or builds on one that was damaged or left out."""
-        if not self._in_step and not packet.is_keyframe:
+        resuming = not self._in_step
+        if resuming and not packet.is_keyframe:
             return None
         with av.logging.Capture() as log:
             try:
-                if not self._in_step:
+                if resuming:
                     self._context.flush_buffers()
                 pictures = self._context.decode(packet)
             except av.FFmpegError:
@@ -128,7 +130,7 @@ class Decoder:
             pictures is None
             or any(picture.is_corrupt for picture in pictures)
             or _mentions(log, DAMAGE)
-            or (_mentions(log, _LOST_FRAME) and not packet.is_keyframe)
+            or (_mentions(log, _LOST_FRAME) and not resuming)
         )
         return pictures if self._in_step else None
 

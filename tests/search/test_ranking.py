@@ -145,3 +145,16 @@ def test_the_shortlist_keeps_what_an_exact_scan_finds(tmp_path):
     seen = [(update("gate", n, range(1), embedding=v), identities[n]) for n, v in enumerate(stored)]
     exact = list(dict.fromkeys(identities[np.argsort(-(stored @ query))]))
     assert [identity for identity, _ in ranked(write(tmp_path, seen), query)] == exact[:10]
+
+
+@pytest.mark.parametrize("chunk", [2, 4096])
+def test_an_open_searcher_follows_a_live_sites_new_tracks_and_merges(tmp_path, monkeypatch, chunk):
+    monkeypatch.setattr("crosscam.search.index._CHUNK", chunk)
+    with Searcher.open(write(tmp_path)) as searcher:
+        assert [hit.identity.id for hit in searcher.by_vector((1, 0))] == [1, 2, 3]
+        seen = [*SEEN, (update("yard", 3, range(950, 960), embedding=(0.9, 0.1)), 5)]
+        write(tmp_path, seen)
+        assert [hit.identity.id for hit in searcher.by_vector((1, 0))] == [1, 5, 2, 3]
+        merged = [whole(track, 1 if identity == 2 else identity) for track, identity in seen]
+        write_site(tmp_path, [], Matching(merged, aliases={2: 1}))
+        assert [hit.identity.id for hit in searcher.by_vector((1, 0))] == [1, 5, 3]

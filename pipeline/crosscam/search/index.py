@@ -38,7 +38,10 @@ class Index:
     projected: Vectors
 
     @classmethod
-    def build(cls, store: Store, kind: str, source: VectorSource, version: str) -> Self:
+    def build(
+        cls, store: Store, kind: str, source: VectorSource, version: str, earlier: Self | None = None
+    ) -> Self:
+        """`earlier`, of the same matching, spares reading the sightings that have not changed since."""
         cameras: dict[str, int] = {}
         query = "SELECT id, identity, camera, start_s, end_s FROM sightings WHERE kind = ? ORDER BY id"
         rows = np.fromiter(
@@ -51,10 +54,16 @@ class Index:
         basis = None
         projected = np.zeros((len(rows), DIRECTIONS), np.float32)
         has_vector = np.zeros(len(rows), bool)
+        if earlier and len(earlier.rows) >= _CHUNK:  # Fewer would have given poor directions.
+            places = np.searchsorted(rows["id"], earlier.rows["id"]).clip(max=len(rows) - 1)
+            same = rows[places][["id", "end_s"]] == earlier.rows[["id", "end_s"]]
+            basis, has_vector[places[same]] = earlier.basis, True
+            projected[places[same], : basis.shape[1]] = earlier.projected[same]
+        missing = rows["id"][~has_vector]
         # Each chunk is spread over the whole run, so the first is a fair sample to take the directions from.
-        chunks = -(-len(rows) // _CHUNK)
+        chunks = -(-len(missing) // _CHUNK)
         for chunk in range(chunks):
-            ids, vectors = source(rows["id"][chunk::chunks])
+            ids, vectors = source(missing[chunk::chunks])
             if len(ids):
                 basis = _main_directions(vectors) if basis is None else basis
                 places = np.searchsorted(rows["id"], ids)

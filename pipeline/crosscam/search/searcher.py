@@ -203,18 +203,23 @@ class Searcher:
             return [self._hit(identity, *match) for identity, match in list(best.items())[:top]]
 
     def _index(self, name: str, kind: str, source: VectorSource) -> Index:
-        state = self.store.db.execute("SELECT (SELECT max(id) FROM samples), (SELECT count() FROM pieces)")
-        version = repr((CACHE_FORMAT, self.store.note("site_id"), self.store.note("matching_id"), *state))
+        state = self.store.db.execute(
+            "SELECT max(id), (SELECT count() FROM pieces), (SELECT count() FROM aliases) FROM samples"
+        )
+        matching = repr((CACHE_FORMAT, self.store.note("site_id"), self.store.note("matching_id")))
+        version = f"{matching} {state.fetchone()}"
         index: Index | None = self._indexes.get(name)
-        if index is None or index.version != version:
-            path = self.cache_folder / f"{name}.index"
-            index = Index.load(path, version)
-            if index is None:
-                if isinstance(source, CropVectors):
-                    source.drop_deleted()
-                index = Index.build(self.store, kind, source, version)
-                index.save(path)
-            self._indexes[name] = index
+        if index and index.version == version:
+            return index
+        path = self.cache_folder / f"{name}.index"
+        if index and index.version.startswith(matching):  # A live site has moved on.
+            index = Index.build(self.store, kind, source, version, earlier=index)
+        elif (index := Index.load(path, version)) is None:
+            if isinstance(source, CropVectors):
+                source.drop_deleted()
+            index = Index.build(self.store, kind, source, version)
+            index.save(path)
+        self._indexes[name] = index
         return index
 
     def _hit(self, identity: int, sighting: int, score: float) -> Hit:

@@ -8,13 +8,41 @@ from crosscam.errors import CrosscamError, InputError
 
 if TYPE_CHECKING:
     from crosscam.config import SiteConfig
+    from crosscam.detection.plugged import DetectorPlugin
+    from crosscam.embedding.plugged import EmbedderPlugin
+    from crosscam.host.embedding import ImageEmbedder
+    from crosscam.host.results import FrameResult, News, Tracked, TrackletResult
+    from crosscam.host.site import Site
     from crosscam.jobs.concluding import Result
+    from crosscam.jobs.forgetting import forget
     from crosscam.jobs.linking import link
-    from crosscam.jobs.recorded import run
+    from crosscam.jobs.running import run, watch
+    from crosscam.live.events import Event, EventSink
     from crosscam.search.searcher import Searcher
     from crosscam.store import Store
 
-__all__ = ["CrosscamError", "InputError", "Result", "Searcher", "SiteConfig", "Store", "link", "run"]
+__all__ = [
+    "CrosscamError",
+    "DetectorPlugin",
+    "EmbedderPlugin",
+    "Event",
+    "EventSink",
+    "FrameResult",
+    "ImageEmbedder",
+    "InputError",
+    "News",
+    "Result",
+    "Searcher",
+    "Site",
+    "SiteConfig",
+    "Store",
+    "Tracked",
+    "TrackletResult",
+    "forget",
+    "link",
+    "run",
+    "watch",
+]
 
 # These libraries read their switches on import, so they are set before anything else can load them.
 os.environ.setdefault("YOLO_OFFLINE", "true")
@@ -24,12 +52,24 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 _LAZY_MODULES = {
+    "DetectorPlugin": "detection.plugged",
+    "EmbedderPlugin": "embedding.plugged",
+    "Event": "live.events",
+    "EventSink": "live.events",
+    "FrameResult": "host.results",
+    "ImageEmbedder": "host.embedding",
+    "News": "host.results",
     "Result": "jobs.concluding",
     "Searcher": "search.searcher",
+    "Site": "host.site",
     "SiteConfig": "config",
     "Store": "store",
+    "Tracked": "host.results",
+    "TrackletResult": "host.results",
+    "forget": "jobs.forgetting",
     "link": "jobs.linking",
-    "run": "jobs.recorded",
+    "run": "jobs.running",
+    "watch": "jobs.running",
 }
 
 

@@ -65,6 +65,23 @@ class ModelsConfig(_Section):
     vehicle: str = "vehicle"
 
 
+class MqttConfig(_Section):
+    host: str = Field(pattern=r"^([\w-]{1,63}(\.[\w-]{1,63})*|[\da-fA-F:]+)$")
+    """A name or an IP address, with no scheme, login or port."""
+    port: int | None = Field(default=None, ge=1, le=65535)
+    """By default 1883, or 8883 with `tls`."""
+    tls: bool = False
+    topic: str = Field(default="crosscam", pattern=r"^[^#+\x00]{1,200}$")
+    username: str | None = None
+    password: SecretStr | None = None
+
+    @model_validator(mode="after")
+    def _check_login(self) -> Self:
+        if self.password and not self.username:
+            raise ValueError("has a password but no username; give both")
+        return self
+
+
 class SiteConfig(_Section, SiteKnowledge):
     cameras: dict[str, CameraConfig] = Field(default_factory=dict)  # type: ignore[assignment]
     sources: tuple[str, ...] = Field(default=(), repr=False)
@@ -79,6 +96,10 @@ class SiteConfig(_Section, SiteKnowledge):
     """Additions to the map from the detector's class names to what is done with them."""
     learned_from: str | None = None
     """The folder of an earlier run on this site, from whose lessons matching starts."""
+    retention_days: int | None = Field(default=None, ge=1, le=36_500)
+    """A live site keeps today and so many days before it, and erases the rest."""
+    metrics_port: int = Field(default=0, ge=0, le=65535)
+    mqtt: MqttConfig | None = None
 
     @field_validator("cameras")
     @classmethod

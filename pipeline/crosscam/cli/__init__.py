@@ -8,6 +8,7 @@ import typer
 
 from crosscam.cli.doctor import doctor
 from crosscam.cli.engines import engines
+from crosscam.cli.forget import forget
 from crosscam.cli.link import link
 from crosscam.cli.run import run
 from crosscam.cli.search import search
@@ -36,6 +37,7 @@ app.command()(run)
 app.command()(link)
 app.command()(search)
 app.command()(serve)
+app.command()(forget)
 app.command()(doctor)
 app.command()(engines)
 app.command()(train)

@@ -21,7 +21,7 @@ def run(
         list[str] | None,
         Argument(
             metavar="[NAME=]SOURCE",
-            help="A video is one camera; NAME=FOLDER is one camera in segments; a bare folder holds cameras.",
+            help="A video or rtsp:// address is one camera, as is NAME=FOLDER; a bare folder holds cameras.",
         ),
     ] = None,
     config: Config = None,
@@ -43,19 +43,24 @@ def run(
         bool, Option("--video", help="Also write each camera with its identities drawn.")
     ] = False,
     duration: Annotated[
-        float | None, Option(metavar="SECONDS", help="Read only this much of the footage.")
+        float | None, Option(metavar="SECONDS", help="Read only this much footage, or watch this long.")
     ] = None,
     learned_from: LearnedFrom = None,
+    metrics_port: Annotated[
+        int | None,
+        Option(metavar="N", min=0, max=65535, help="A live run's port for metrics. Default: any free one."),
+    ] = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Print the cameras, times and gaps, and stop.")
     ] = False,
 ) -> None:
     """Give everyone in the footage one identity across its cameras.
 
-    Repeating a command resumes it.
+    Live cameras are watched until Ctrl-C or SIGTERM. Repeating a command resumes it.
     """
     from crosscam.cli.terminal import TerminalMonitor, finish_run
-    from crosscam.jobs.recorded import carry_out, plan_run
+    from crosscam.jobs.planning import plan_run
+    from crosscam.jobs.running import carry_out
 
     plan = plan_run(
         sources or (),
@@ -69,6 +74,7 @@ def run(
         video=video,
         duration_s=duration,
         learned_from=learned_from,
+        metrics_port=metrics_port,
     )
     if dry_run:
         print(plan.describe())

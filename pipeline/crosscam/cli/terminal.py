@@ -3,6 +3,7 @@
 import signal
 import sys
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Self
 
@@ -13,9 +14,12 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from crosscam.jobs.concluding import Result
 from crosscam.jobs.monitor import Monitor
 from crosscam.outputs.display import counted, duration
+from crosscam.video.live import CameraStatus
 
 _LINE_PERIOD_S = 10
 _BAR_PERIOD_S = 0.2
+_LIVE_LINE_PERIOD_S = 60
+_LIVE_BAR_PERIOD_S = 1
 
 
 class TerminalMonitor(Monitor):
@@ -57,6 +61,25 @@ class TerminalMonitor(Monitor):
             self._bar.update(self._task, completed=frames, total=total, description=text, refresh=True)
         else:
             print(f"{frames / total:4.0%}  {text}", file=sys.stderr)
+
+    def watching(self, cameras: Mapping[str, CameraStatus]) -> None:
+        now = time.monotonic()
+        self._next_show = self._next_show or now + (0 if self._is_terminal else _LINE_PERIOD_S)
+        if now < self._next_show:
+            return
+        self._next_show = now + (_LIVE_BAR_PERIOD_S if self._is_terminal else _LIVE_LINE_PERIOD_S)
+        up = [status for status in cameras.values() if status.up]
+        text = (
+            f"{len(up)} of {counted(len(cameras), 'camera')} up, "
+            f"{sum(status.fps for status in up):,.0f} frames a second, "
+            f"lag {max((status.lag_s for status in up), default=0):.2f} s, "
+            f"{sum(status.dropped for status in cameras.values()):,} dropped"
+        )
+        if self._is_terminal:
+            self._bar.columns = (TextColumn("{task.description}"),)
+            self._bar.update(self._task, description=text, refresh=True)
+        else:
+            print(text, file=sys.stderr)
 
     def matching(self) -> None:
         if self._is_terminal:

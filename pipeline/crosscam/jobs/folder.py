@@ -30,7 +30,7 @@ def check_folder(folder: Path) -> None:
     if not os.access(nearest, os.W_OK):
         raise InputError(f"{nearest} cannot be written to. Choose another --out.")
     if not has_store(folder):
-        for name in (*files.ALWAYS_WRITTEN, files.VIDEOS):
+        for name in (*files.ALWAYS_WRITTEN, files.VIDEOS, files.EVENTS, files.DAYS):
             if os.path.lexists(folder / name):
                 raise InputError(
                     f"{folder / name} exists, with no {FILE_NAME} to show that it is from a run. "

@@ -1,6 +1,9 @@
 """How a caller follows a run, and stops it."""
 
+from collections.abc import Mapping
 from typing import Self
+
+from crosscam.video.live import CameraStatus
 
 
 class Monitor:
@@ -17,6 +20,9 @@ class Monitor:
 
     def reading(self, frames: int, total: int) -> None:
         """`total` is an estimate."""
+
+    def watching(self, cameras: Mapping[str, CameraStatus]) -> None:
+        """In place of `reading`, where the cameras are live."""
 
     def matching(self) -> None:
         """Reading is over."""

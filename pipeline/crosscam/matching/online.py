@@ -58,7 +58,8 @@ class OnlineMatcher:
         key = tracklet.camera, tracklet.track
         is_new = key not in self._open
         if is_new:
-            too_young = not ended and tracklet.end_s - tracklet.start_s < NAMING_S - 1e-6
+            age_s = now_s - tracklet.start_s - self._knowledge.camera(tracklet.camera).clock_offset_s
+            too_young = not ended and age_s < NAMING_S - 1e-6
             junk = Cue.JUNK not in self._without and is_junk(tracklet)
             if too_young or junk or is_ignored(tracklet, self._knowledge.camera(tracklet.camera)):
                 return None, []

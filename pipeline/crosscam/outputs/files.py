@@ -11,6 +11,8 @@ TRANSITS = "transits.csv"
 REPORT = "report.html"
 RUN_JSON = "run.json"
 VIDEOS = "annotated"
+EVENTS = "events.jsonl"
+DAYS = "days"
 ALWAYS_WRITTEN = (TRACKS, TRACKLETS, TRANSITS, REPORT, RUN_JSON)
 
 

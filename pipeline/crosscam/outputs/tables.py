@@ -8,7 +8,7 @@ from pathlib import Path
 
 from crosscam.outputs import files
 from crosscam.outputs.boxes import boxes_in_order
-from crosscam.outputs.traffic import transits
+from crosscam.outputs.traffic import moves
 from crosscam.store import Store
 
 _FORMULA = re.compile(r"(?![-+]\d+\Z)\s*[-+=@]")
@@ -60,7 +60,7 @@ def write_transits(store: Store) -> None:
             *(f"{left.end_s:.3f}", f"{arrived.start_s:.3f}"),
             "" if arrived.confidence is None else f"{arrived.confidence:.3f}",
         )
-        for left, arrived in transits(store.conclusions.sightings())
+        for left, arrived in moves(store)
     )
     _write(store.folder / files.TRANSITS, header, rows)
 

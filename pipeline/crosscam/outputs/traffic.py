@@ -60,10 +60,18 @@ def transits(sightings: Iterable[Sighting]) -> Iterator[Transit]:
             latest = sighting
 
 
+def moves(store: Store) -> Iterator[Transit]:
+    """The transits that arrive in the store's period."""
+    since_s, until_s = store.period
+    return (
+        move for move in transits(store.conclusions.routes()) if since_s <= move.arrived.start_s < until_s
+    )
+
+
 def flows(store: Store) -> list[Flow]:
     """The busiest first."""
     travel_s = defaultdict(list)
-    for left, arrived in transits(store.conclusions.sightings()):
+    for left, arrived in moves(store):
         travel_s[left.camera, arrived.camera, arrived.identity_label].append(arrived.start_s - left.end_s)
     rows = [Flow(*key, len(times), statistics.median(times)) for key, times in sorted(travel_s.items())]
     return sorted(rows, key=lambda flow: -flow.moves)

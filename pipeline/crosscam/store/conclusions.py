@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import astuple
 from typing import NamedTuple
 
@@ -85,6 +85,24 @@ class Counts(NamedTuple):
 _SIGHTINGS = f"SELECT {', '.join(Sighting._fields)} FROM sightings"
 
 
+def summaries(sightings: str) -> str:
+    """A query for the rows of `identities`, from a table of sightings."""
+    return f"""
+        SELECT identity, kind, longest, min(start_s), max(end_s), count(DISTINCT camera), count()
+        FROM (SELECT identity, kind, camera, start_s, end_s,
+                     first_value(label) OVER (PARTITION BY identity ORDER BY start_s - end_s) longest
+              FROM {sightings})
+        GROUP BY identity
+    """
+
+
+def summarise(db: sqlite3.Connection, identities: Iterable[int]) -> None:
+    """Bring some rows of `identities` up to date with their pieces."""
+    rows = [(identity,) for identity in identities]
+    db.executemany("DELETE FROM identities WHERE id = ?", rows)
+    db.executemany(f"INSERT INTO identities {summaries('sightings WHERE identity = ?')}", rows)
+
+
 class Conclusions:
     """Times are site times, with the cameras' clock offsets added, unless a record says otherwise."""
 
@@ -94,9 +112,9 @@ class Conclusions:
     def replace(self, matching: Matching, clock_offsets_s: Mapping[str, float]) -> None:
         """Put a new matching in place of the old. Call inside `Store.transaction`."""
         db = self._db
-        for table in ("links", "pieces", "identities", "aliases", "camera_links", "clocks"):
+        for table in ("links", "pieces", "identities", "aliases"):
             db.execute(f"DELETE FROM {table}")
-        db.executemany("INSERT INTO clocks VALUES (?, ?)", clock_offsets_s.items())
+        self.replace_clocks(clock_offsets_s)
         split_numbers = self._split_numbers(matching)
         db.executemany(
             "INSERT INTO pieces SELECT ?, id, ?, ?, ?, ?, ? FROM tracks WHERE camera = ? AND number = ?",
@@ -117,15 +135,16 @@ class Conclusions:
             ),
         )
         db.executemany("INSERT INTO aliases VALUES (?, ?)", matching.aliases.items())
-        db.executemany("INSERT INTO camera_links VALUES (?, ?, ?, ?, ?)", map(astuple, matching.camera_links))
-        db.execute("""
-            INSERT INTO identities
-            SELECT identity, kind, longest, min(start_s), max(end_s), count(DISTINCT camera), count()
-            FROM (SELECT identity, kind, camera, start_s, end_s,
-                         first_value(label) OVER (PARTITION BY identity ORDER BY start_s - end_s) longest
-                  FROM sightings)
-            GROUP BY identity
-        """)
+        self.replace_camera_links(matching.camera_links)
+        db.execute(f"INSERT INTO identities {summaries('sightings')}")
+
+    def replace_clocks(self, clock_offsets_s: Mapping[str, float]) -> None:
+        self._db.execute("DELETE FROM clocks")
+        self._db.executemany("INSERT INTO clocks VALUES (?, ?)", clock_offsets_s.items())
+
+    def replace_camera_links(self, links: Iterable[CameraLink]) -> None:
+        self._db.execute("DELETE FROM camera_links")
+        self._db.executemany("INSERT INTO camera_links VALUES (?, ?, ?, ?, ?)", map(astuple, links))
 
     def _split_numbers(self, matching: Matching) -> dict[int, int]:
         """A track's first piece keeps its number; the others get numbers that their camera has not used."""
@@ -177,6 +196,14 @@ class Conclusions:
         """Those of one identity or of all, by identity and then by start."""
         where, values = ("", ()) if identity is None else ("WHERE identity = ?", (int(identity),))
         rows = self._db.execute(f"{_SIGHTINGS} {where} ORDER BY identity, start_s, id", values)
+        return map(Sighting._make, rows)
+
+    def routes(self) -> Iterator[Sighting]:
+        """As `sightings`, and for a store that shows one period, with its identities' other sightings too."""
+        rows = self._db.execute(
+            f"""SELECT {", ".join(Sighting._fields)} FROM main.sightings
+                WHERE identity IN (SELECT id FROM identities) ORDER BY identity, start_s, id"""
+        )
         return map(Sighting._make, rows)
 
     def links(self, identity: int) -> list[StoredLink]:

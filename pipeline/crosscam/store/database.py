@@ -1,6 +1,7 @@
 """Opening `site.db`: its format version, one writer at a time, and readers while it is written."""
 
 import json
+import math
 import sqlite3
 import uuid
 from collections.abc import Iterator
@@ -25,6 +26,8 @@ class Store:
     def __init__(self, folder: Path, db: sqlite3.Connection) -> None:
         self.folder = folder
         self.db = db
+        self.period = (-math.inf, math.inf)
+        """The span of time that it shows; see `store.periods`."""
         self.observations = Observations(db)
         self.conclusions = Conclusions(db)
 
@@ -58,9 +61,11 @@ class Store:
             if _is_blank(db, folder / FILE_NAME):
                 _create(db)
             # With a write-ahead log, readers never hold up the writer and a kill loses no commit.
-            db.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON"
-            )
+            # Whatever is deleted or moved is overwritten, so that `forget` leaves no copy in a free page.
+            db.executescript("""
+                PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 33554432;
+                PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON
+            """)
             stack.callback(_fold_log, db)
             yield cls(folder, db)
 
@@ -86,13 +91,20 @@ class Store:
 def _connect(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
     uri = f"{path.resolve().as_uri()}?mode={mode}"
     try:
-        with closing(sqlite3.connect(uri, uri=True, isolation_level=None, timeout=_BUSY_TIMEOUT_S)) as db:
+        # A live site's threads take turns on one connection.
+        db = sqlite3.connect(uri, _BUSY_TIMEOUT_S, uri=True, isolation_level=None, check_same_thread=False)
+        with closing(db):
             yield db
     except sqlite3.DatabaseError as error:
         cause = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if cause in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
             raise InputError(
                 f"{path} is damaged or is not a store ({error}). Choose another folder."
+            ) from None
+        if cause == sqlite3.SQLITE_FULL:
+            raise CrosscamError(
+                f"The disk that holds {path} is full. What was stored before is intact: "
+                "free some space and repeat the command."
             ) from None
         if isinstance(error, sqlite3.OperationalError) and cause != sqlite3.SQLITE_ERROR:
             raise CrosscamError(f"{path}: {error}. What was stored before is intact.") from None

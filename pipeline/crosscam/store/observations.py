@@ -1,7 +1,8 @@
 """What the cameras saw: tracks with their paths, crops and embeddings, and when each camera was looking."""
 
+import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
@@ -42,8 +43,8 @@ class Observations:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def add(self, update: TrackUpdate) -> None:
-        """Keep an update. Updates may come in any order, and more than once."""
+    def add(self, update: TrackUpdate) -> bool:
+        """Keep an update. Updates may come in any order, and more than once: a repeat gives False."""
         path = update.path
         first_frame, start_s, end_s = (
             (int(path["frame"][0]), float(path["time_s"][0]), float(path["time_s"][-1]))
@@ -79,6 +80,7 @@ class Observations:
                 track_id, sample.time_s, sample.heading, sample.quality, sample.monochrome, sample.embedding
             )
             self._db.execute("INSERT INTO crops VALUES (?, ?)", (sample_id, sample.jpeg))
+        return bool(is_new)
 
     def add_tracklet(self, tracklet: Tracklet, source: str, given_name: str | None) -> None:
         """Keep a whole tracklet that was made elsewhere, and so has no path or pictures."""
@@ -132,20 +134,33 @@ class Observations:
         return [Fault(*row) for row in self._db.execute("SELECT * FROM faults ORDER BY 1, 2")]
 
     def last_track_numbers(self) -> dict[str, int]:
-        return dict(self._db.execute("SELECT camera, max(number) FROM tracks GROUP BY camera"))
+        """Erased tracks count, so that their numbers are not given again."""
+        return dict(
+            self._db.execute("""
+                SELECT camera, max(number) FROM (
+                    SELECT camera, max(number) AS number FROM tracks GROUP BY camera
+                    UNION ALL SELECT key, value FROM notes, json_each(notes.json) WHERE name = 'last_tracks'
+                ) GROUP BY camera
+            """)
+        )
 
     def jpeg(self, sample_id: int) -> bytes | None:
         """A sample's crop. Tracklets made elsewhere have none."""
         row = self._db.execute("SELECT jpeg FROM crops WHERE sample_id = ?", (sample_id,)).fetchone()
         return row[0] if row else None
 
-    def tracklets(self) -> Iterator[Tracklet]:
-        """Every track as the matcher reads it, by start."""
-        tracks = self._db.execute("""
-            SELECT id, frame_width, frame_height, entry_x, entry_y, exit_x, exit_y,
-                   camera, number, kind, label, start_s, end_s, model_hash
-            FROM tracks WHERE start_s NOT NULL ORDER BY start_s, camera, number
-        """)
+    def tracklets(self, only: Iterable[tuple[str, int]] | None = None) -> Iterator[Tracklet]:
+        """Every track, or those of some cameras and numbers, as the matcher reads it, by start."""
+        chosen = """(camera, number) IN (
+            SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(:only)
+        )"""
+        tracks = self._db.execute(
+            f"""SELECT id, frame_width, frame_height, entry_x, entry_y, exit_x, exit_y,
+                       camera, number, kind, label, start_s, end_s, model_hash
+                FROM tracks WHERE start_s NOT NULL AND {"true" if only is None else chosen}
+                ORDER BY start_s, camera, number""",
+            {"only": json.dumps(list(only or ()))},
+        )
         for track_id, width, height, entry_x, entry_y, exit_x, exit_y, *header in tracks:
             camera, track, kind, label, start_s, end_s, model_hash = header
             samples = self._db.execute(

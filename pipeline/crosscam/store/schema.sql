@@ -23,6 +23,7 @@ CREATE TABLE tracks (
     entry_x REAL, entry_y REAL, exit_x REAL, exit_y REAL,
     UNIQUE (camera, number)
 );
+CREATE INDEX tracks_by_end ON tracks (end_s);
 
 -- One row for each update received, which is how a repeated one is known.
 CREATE TABLE path_chunks (
@@ -99,6 +100,7 @@ CREATE TABLE identities (
 CREATE INDEX identities_by_time ON identities (first_s);
 
 CREATE TABLE aliases (announced INTEGER PRIMARY KEY, identity INTEGER NOT NULL);
+CREATE INDEX aliases_of_identity ON aliases (identity);
 
 CREATE TABLE links (
     later INTEGER NOT NULL REFERENCES pieces ON DELETE CASCADE,
@@ -116,6 +118,21 @@ CREATE TABLE camera_links (
     matches INTEGER NOT NULL,
     median_transit_s REAL
 );
+
+-- Only where tracks are named as they come.
+
+-- The tracks whose end has not been announced. A site that was killed takes them up when it starts again.
+CREATE TABLE unsettled (track_id INTEGER PRIMARY KEY REFERENCES tracks ON DELETE CASCADE);
+
+CREATE TABLE events (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    time_s REAL NOT NULL,               -- site time
+    camera TEXT,
+    track INTEGER,
+    identity INTEGER,                   -- as it was announced
+    json TEXT NOT NULL                  -- its line in events.jsonl
+);
+CREATE INDEX events_by_time ON events (time_s);
 
 -- The pieces as the outputs show them, in site time.
 CREATE VIEW sightings AS

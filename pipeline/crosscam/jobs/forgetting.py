@@ -1,0 +1,151 @@
+"""Erasing a person, a vehicle or a span of time from everything in a run's folder."""
+
+import logging
+import shutil
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from crosscam.errors import CrosscamError, InputError
+from crosscam.jobs.concluding import StrPath
+from crosscam.jobs.folder import has_store
+from crosscam.live.days import ONE_DAY, Days, write_current
+from crosscam.live.journal import Journal
+from crosscam.outputs import files, glance
+from crosscam.search.caches import drop_all
+from crosscam.search.filters import Moment, Scope
+from crosscam.store import FILE_NAME, Store
+from crosscam.store.conclusions import Identity
+from crosscam.store.erasing import Stretch, erase, erase_events, identities_in, stretches_of, stretches_within
+from crosscam.store.ledger import Ledger
+
+_LARGEST_NUMBER = 2**63 - 1
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Erasure:
+    """What `forget` takes out."""
+
+    identities: list[Identity]
+    """Those that lose some or all of their sightings."""
+    tracks: int
+    cameras: list[str]
+    videos: list[Path]
+    """Annotated videos show everyone who passed, so they are deleted whole."""
+    adapted_models: list[Path]
+    """These were trained on the run's pictures. They are left, since a site may be running on them."""
+
+
+def forget(
+    folder: StrPath,
+    identities: Collection[int] = (),
+    *,
+    since: Moment | None = None,
+    until: Moment | None = None,
+    confirm: Callable[[Erasure], bool] = lambda _: True,
+) -> Erasure | None:
+    """Erase some identities, or all that was seen in a span of time. None if nothing was erased.
+
+    A live site must be stopped meanwhile. If this is interrupted, the next job on the folder completes it.
+    """
+    folder, is_span = Path(folder), since is not None or until is not None
+    if bool(identities) == is_span:
+        raise InputError("Say what to forget: either --identity, or a span with --since, --until or both.")
+    if not has_store(folder):
+        raise InputError(f"{folder} holds no {FILE_NAME}. Give the --out folder of a run.")
+    with Store.writing(folder) as store:
+        was_interrupted = finish_forgetting(store)
+        if is_span:
+            _, since_s, until_s = Scope.checked(store, (), since, until)
+            stretches = stretches_within(store, since_s, until_s)
+        else:
+            current = {_current_number(store, identity, was_interrupted) for identity in identities}
+            stretches = [stretch for identity in current for stretch in stretches_of(store, identity)]
+        erasure = _erasure(store, stretches)
+        if not stretches or not confirm(erasure):
+            return None
+        with store.transaction():
+            _erase(store, stretches, erasure)
+        finish_forgetting(store)
+        return erasure
+
+
+def finish_forgetting(store: Store) -> bool:
+    """Clear the folder's other files of what was erased from the store. False if that was already done."""
+    if (span_s := store.note("forgetting")) is None:
+        return False
+    folder, days = store.folder, Days.of(store)
+    # A day's folder may have been cut by another time zone than today's.
+    first, last = days.day_at(span_s[0]) - ONE_DAY, days.day_at(span_s[1]) + ONE_DAY
+    touched = [day for day in days.written() if first <= day <= last]
+    with days.lock():
+        filed = [day for day in touched if days.span_s(day)[0] < (store.note("archived_s") or 0)]
+        for place in (folder, *map(days.path, touched)):
+            for path in (*place.glob(".*.partial"), *(place / name for name in files.ALWAYS_WRITTEN)):
+                path.unlink(missing_ok=True)
+    for video in _videos(folder):
+        video.unlink()
+    shutil.rmtree(folder / glance.FOLDER, ignore_errors=True)
+    drop_all(folder)
+    Journal(folder, days).rewrite(Ledger(store.db), touched)
+    _scrub(store)
+    for day in filed:
+        days.write(day)
+    write_current(store)
+    store.set_notes(forgetting=None)
+    return True
+
+
+def _current_number(store: Store, identity: int, may_be_gone: bool) -> int:
+    """An identity that was merged is known by the number of the one that it became."""
+    query = (
+        "SELECT id FROM identities WHERE id = :id UNION SELECT identity FROM aliases WHERE announced = :id"
+    )
+    row = store.db.execute(query, {"id": max(0, min(identity, _LARGEST_NUMBER))}).fetchone()
+    if row is None and not may_be_gone:
+        raise InputError(f"{store.folder} has no identity {identity}. The numbers are in its tracklets.csv.")
+    return row[0] if row else 0
+
+
+def _erasure(store: Store, stretches: list[Stretch]) -> Erasure:
+    query = "SELECT * FROM identities WHERE id = ?"
+    rows = (store.db.execute(query, (each,)).fetchone() for each in sorted(identities_in(store, stretches)))
+    return Erasure(
+        list(map(Identity._make, rows)),
+        len({stretch.track_id for stretch in stretches}),
+        sorted({stretch.camera for stretch in stretches}),
+        _videos(store.folder),
+        sorted(store.folder.glob("*.safetensors")),
+    )
+
+
+def _videos(folder: Path) -> list[Path]:
+    videos = folder / files.VIDEOS
+    return sorted({*videos.glob("*.mp4"), *videos.glob(".*.part")})
+
+
+def _erase(store: Store, stretches: list[Stretch], erasure: Erasure) -> None:
+    times_s = [time_s for identity in erasure.identities for time_s in (identity.first_s, identity.last_s)]
+    aliases = store.db.execute("SELECT announced, identity FROM aliases").fetchall()
+    gone = erase(store, stretches)
+    times_s += erase_events(store, stretches, gone | {old for old, new in aliases if new in gone})
+    store.set_notes(
+        # What was learned is made of means over everyone seen. It is learned again from those who are left.
+        learned=None,
+        forgetting=[min(times_s, default=0), max(times_s, default=0)],
+        outputs_written=False,
+    )
+
+
+def _scrub(store: Store) -> None:
+    """Write the file afresh and empty its log, so that no stale copy of a row is left in either."""
+    log.info("Rewriting %s", store.folder / FILE_NAME)
+    store.db.execute("VACUUM")
+    (is_held, *_) = store.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    if is_held:
+        raise CrosscamError(
+            f"Another program is reading {store.folder / FILE_NAME}, which keeps the erased rows on disk. "
+            "Close it and repeat the command."
+        )

@@ -1,0 +1,130 @@
+"""The job that names tracks as they come: from live cameras until it is stopped, or from recordings."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+
+from crosscam.jobs.concluding import Result
+from crosscam.jobs.folder import has_store, refuse_other_job
+from crosscam.jobs.models import LoadedModels
+from crosscam.jobs.monitor import Monitor
+from crosscam.jobs.planning import Plan
+from crosscam.live.days import reading_current
+from crosscam.live.intake import Intake
+from crosscam.live.metrics import Metrics
+from crosscam.live.session import Session
+from crosscam.live.watching import watch_recordings, watch_streams
+from crosscam.outputs.glance import CameraHealth, GlanceWriter
+from crosscam.store import Store
+from crosscam.video.frame import Frame
+from crosscam.video.live import CameraStatus
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class OnlineJob:
+    plan: Plan
+    session: Session
+    models: LoadedModels
+
+    def run(self, monitor: Monitor) -> None:
+        (self._watch_streams if self.plan.streams else self._watch_recordings)(monitor)
+        monitor.matching()
+        self.session.finish()
+
+    def _watch_streams(self, monitor: Monitor) -> None:
+        plan, session = self.plan, self.session
+        # After a power cut, too, the store must hold every identity that was announced.
+        session.store.db.execute("PRAGMA synchronous = FULL")
+        group = self.models.camera_group(session.last_tracks())
+        next_index = {done.camera: done.last_frame + 1 for done in session.store.observations.coverage()}
+        metrics = Metrics([stream.camera for stream in plan.streams], session.outlets)
+        with (
+            metrics.serving(plan.site.metrics_port) as address,
+            GlanceWriter(plan.folder) as glance,
+            Intake(session).in_background(metrics.stages) as hand_over,
+        ):
+            log.info(
+                "Writing to %s. Health and metrics: %s/health, %s/metrics", plan.folder, address, address
+            )
+
+            def show(frame: Frame) -> None:
+                glance.show(
+                    frame,
+                    lambda: (
+                        (session.identity(frame.camera, seen.track), seen.label, seen.xyxy)
+                        for seen in group.seen(frame.camera)
+                    ),
+                )
+
+            should_stop = _stopper(monitor, plan.duration_s)
+            reports = watch_streams(plan.streams, group, should_stop, max(session.now_s, 0), next_index, show)
+            with closing(reports):
+                for report in reports:
+                    hand_over(report)
+                    metrics.note(report)
+                    glance.report({camera: _health(status) for camera, status in metrics.status.items()})
+                    monitor.watching(metrics.status)
+
+    def _watch_recordings(self, monitor: Monitor) -> None:
+        plan, session = self.plan, self.session
+        with session.writing() as store:
+            group, intake = self.models.camera_group(session.last_tracks()), Intake(session)
+            done = {stretch.camera: stretch for stretch in store.observations.coverage()}
+        reports = watch_recordings(plan.recordings, group, _stopper(monitor, None), plan.duration_s, done)
+        with closing(reports):
+            for report in reports:
+                intake.record([report])
+                session.match()
+        with session.writing() as store:
+            store.set_notes(status="interrupted" if monitor.should_stop else "finished")
+
+
+@contextmanager
+def open_online(plan: Plan) -> Iterator[OnlineJob]:
+    """Leaving the block writes the outputs."""
+    if has_store(plan.folder):
+        # Refusals come before the models, which take a while to load.
+        with Store.writing(plan.folder) as store:
+            refuse_other_job(store, plan.job)
+    models = LoadedModels.load(plan.site)
+    with Session.open(
+        plan.folder,
+        plan.site,
+        job=plan.job,
+        learned_from=plan.matching.get("learned_from"),
+        by_day=bool(plan.streams),
+    ) as session:
+        with session.writing() as store:
+            models.record(store)
+            session.add_cameras(source.camera for source in plan.streams or plan.recordings)
+            store.set_notes(**plan.job["settings"], duration_s=plan.duration_s)
+        yield OnlineJob(plan, session, models)
+
+
+def carry_out_online(plan: Plan, monitor: Monitor) -> Result:
+    with ExitStack() as until_written, open_online(plan) as job:
+        until_written.enter_context(monitor)
+        job.run(monitor)
+    with reading_current(plan.folder) as store:
+        return Result.of(store)
+
+
+def _stopper(monitor: Monitor, duration_s: float | None) -> Callable[[], bool]:
+    deadline = time.monotonic() + (duration_s or math.inf)
+    return lambda: monitor.should_stop or time.monotonic() >= deadline
+
+
+def _health(status: CameraStatus) -> CameraHealth:
+    return CameraHealth(
+        up=status.up,
+        fps=status.fps,
+        lag_s=status.lag_s,
+        dropped=status.dropped,
+        reconnects=status.reconnects,
+        error=status.reason,
+    )

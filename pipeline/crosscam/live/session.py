@@ -1,0 +1,313 @@
+"""The online session: track updates and clock ticks in; a store, identities and events out."""
+
+import math
+import tempfile
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+from crosscam.config import SiteConfig
+from crosscam.errors import CrosscamError
+from crosscam.jobs.concluding import StrPath, matching_notes, refuse_own_lessons
+from crosscam.jobs.folder import Job, check_folder, claim
+from crosscam.jobs.forgetting import finish_forgetting
+from crosscam.live.days import EARLIEST_DATE_S, Days, write_current
+from crosscam.live.events import Event, EventSink
+from crosscam.live.housekeeping import Housekeeper
+from crosscam.live.journal import Journal
+from crosscam.live.naming import Namer, OpenTrack
+from crosscam.live.sinks import Outlet, configured_sinks
+from crosscam.matching import Tracklet
+from crosscam.store import Store
+from crosscam.store.ledger import Ledger, TrackKey
+from crosscam.updates import TrackUpdate
+
+ABANDONED_S = 30.0
+"""A tick ends the tracks of which nothing was heard for this long."""
+LATEST_NAMING_S = 2.3
+"""A tick offers the matcher a nameless track of this age, rather than wait for its next update."""
+LESSON_PERIOD_S = 60.0
+_PUSHED: Job = {"sources": {"pushed": "track updates"}}
+_DAY_S = 86_400
+
+
+class Session:
+    """One site, named as it goes. Every event is in the store before anyone hears of it.
+
+    `feed` is `record` and then `match`. Those two may each have a thread, so that learning delays no commit.
+    """
+
+    def __init__(self, store: Store, site: SiteConfig, by_day: bool, is_temporary: bool) -> None:
+        self.store = store
+        self.outlets: list[Outlet] = []
+        self._ledger, self._knowledge = Ledger(store.db), site.knowledge()
+        self.now_s = self._ledger.latest_time_s()
+        """The site's clock: the latest time heard of, in this sitting or an earlier one."""
+        self._lock = threading.RLock()
+        self._failed = False
+        self._cameras = set(store.note("cameras"))
+        self._open: dict[TrackKey, OpenTrack] = {}
+        self._identities: dict[TrackKey, int] = {}
+        self._lessons_at = time.monotonic()
+        self._namer = Namer(store, self._knowledge, self.now_s)
+
+        days = Days.of(store)
+        self._by_day, self._is_dated = by_day, bool(store.note("dated"))
+        self._journal = None if is_temporary else Journal(store.folder, days if by_day else None)
+        # Nobody will read a temporary store, so it keeps no more than matching needs.
+        retention_days = math.ceil(site.horizon_s / _DAY_S) if is_temporary else site.retention_days
+        self._housekeeper = Housekeeper(days, self.writing, retention_days, filing=not is_temporary)
+
+    @classmethod
+    @contextmanager
+    def open(
+        cls,
+        folder: StrPath | None = None,
+        site: SiteConfig | None = None,
+        *,
+        job: Job | None = None,
+        sinks: Iterable[EventSink] = (),
+        learned_from: StrPath | None = None,
+        by_day: bool = True,
+    ) -> Iterator[Self]:
+        """Begin a site, or carry one on. Leaving the block ends its tracks and writes its outputs.
+
+        Args:
+            folder: With none, the store is temporary and no outputs are written.
+            job: What the folder is for. One that another job has is refused.
+            sinks: Get the events, as do those in the config. They are closed with the session.
+            by_day: Where times are Unix times, file each finished day and apply the retention period.
+        """
+        site = site or SiteConfig()
+        notes = matching_notes(site, learned_from)
+        with ExitStack() as stack:
+            path = Path(folder or stack.enter_context(tempfile.TemporaryDirectory(prefix="crosscam-")))
+            check_folder(path)
+            refuse_own_lessons(notes, path)
+            store = stack.enter_context(Store.writing(path))
+            with store.transaction():
+                claim(store, job or _PUSHED)
+            finish_forgetting(store)
+            with store.transaction():
+                store.conclusions.replace_clocks({name: c.clock_offset_s for name, c in site.cameras.items()})
+                store.set_notes(
+                    **notes,
+                    **{"online": True, "live": by_day, "status": "running", "outputs_written": False},
+                    classes=site.classes,
+                    cameras=store.note("cameras") or [],
+                    matching_id=store.note("matching_id") or uuid.uuid4().hex,
+                    seconds=store.note("seconds") or 0,
+                )
+            self, clock_zero = cls(store, site, by_day, not folder), time.monotonic() - store.note("seconds")
+            try:
+                with ExitStack() as running:
+                    for sink in (*sinks, *configured_sinks(site)):
+                        self.outlets.append(Outlet(sink))
+                        running.callback(self.outlets[-1].close)
+                    running.callback(self._housekeeper.wait)
+                    running.callback(self.finish)
+                    self._recover()
+                    yield self
+            finally:
+                if folder and not self._failed:
+                    status = "finished" if store.note("status") == "running" else store.note("status")
+                    store.set_notes(status=status, seconds=time.monotonic() - clock_zero)
+                    write_current(store)
+
+    def feed(self, updates: Iterable[TrackUpdate] = (), now_s: float | None = None) -> list[Event]:
+        """Store and match some updates. `now_s` is a tick: the time on the site's clock."""
+        return self.record(updates, now_s) + self.match()
+
+    def feed_tracklet(self, tracklet: Tracklet, source: str) -> list[Event]:
+        """Store and match a whole tracklet that was made elsewhere. The last event is its end."""
+        key = tracklet.camera, tracklet.track
+
+        def keep(store: Store) -> None:
+            self.add_cameras([tracklet.camera])
+            store.observations.add_tracklet(tracklet, source, None)
+            self._ledger.begin(key)
+
+        offset_s = self._knowledge.camera(tracklet.camera).clock_offset_s
+        start_s = round(tracklet.start_s + offset_s, 3)
+        started = Event("track_started", camera=key[0], track=key[1], label=tracklet.label, start_s=start_s)
+        events = self.record((), tracklet.end_s + offset_s, [started], keep) + self.match()
+        return events + self._conclude(key, tracklet, ended=True)
+
+    def identity(self, camera: str, track: int) -> int | None:
+        """That of a track which has not ended, once it has one."""
+        return self._identities.get((camera, track))
+
+    def last_tracks(self) -> dict[str, int]:
+        """The highest track number that each camera has used."""
+        with self._lock:
+            return self.store.observations.last_track_numbers()
+
+    def events_after(self, position: int | None) -> tuple[int, list[Event]]:
+        """For a reader that must miss nothing; see `Ledger.events_after`."""
+        with self._lock:
+            return self._ledger.events_after(position)
+
+    @contextmanager
+    def writing(self) -> Iterator[Store]:
+        """The store, for one transaction, from any thread."""
+        with self._lock, self.store.transaction():
+            yield self.store
+
+    def record(
+        self,
+        updates: Iterable[TrackUpdate],
+        now_s: float | None = None,
+        news: Sequence[Event] = (),
+        also: Callable[[Store], None] | None = None,
+    ) -> list[Event]:
+        """Store some updates. `news` is announced with them, and `also` writes in the same transaction."""
+        updates = list(updates)
+        with self._announcing() as events:
+            times_s = (self._site_time_s(each) for each in updates if len(each.path))
+            self._set_clock(max([self.now_s, -math.inf if now_s is None else now_s, *times_s]))
+            self.add_cameras({update.camera for update in updates})
+            events += news
+            for update in updates:
+                events += self._keep(update)
+            if also:
+                also(self.store)
+            if now_s is not None:
+                self._tick()
+        if self._by_day and self._is_dated:
+            self._housekeeper.tick(self.now_s)
+        return events
+
+    def match(self) -> list[Event]:
+        """Show the matcher each track that has changed. However many updates that took, it is one step."""
+        with self._lock:
+            due = [key for key, track in self._open.items() if track.changed]
+            expired, self._housekeeper.expired_identities = self._housekeeper.expired_identities, []
+        if expired:
+            self._namer.matcher.forget(expired)
+        events = []
+        for key in due:
+            with self._lock:
+                track = self._open[key]
+                track.changed, tracklet, ended = False, track.tracklet(), track.ended
+            events += self._conclude(key, tracklet, ended)
+        if time.monotonic() - self._lessons_at > LESSON_PERIOD_S:
+            self._save_lessons()
+        return events
+
+    def finish(self) -> list[Event]:
+        """End every open track."""
+        if self._failed:
+            return []
+        with self._lock:
+            for track in self._open.values():
+                track.ended = track.changed = True
+        events = self.match()
+        self._save_lessons()
+        return events
+
+    def add_cameras(self, cameras: Iterable[str]) -> None:
+        """Name cameras that belong in the outputs even if they never see anything."""
+        with self._lock:
+            if not self._cameras.issuperset(cameras := set(cameras)):
+                self._cameras |= cameras
+                self.store.set_notes(cameras=sorted(self._cameras))
+
+    def _keep(self, update: TrackUpdate) -> list[Event]:
+        key = update.camera, int(update.track)
+        is_first = key not in self._open and self._ledger.facts(key) is None
+        if not self.store.observations.add(update):
+            return []
+        self._ledger.extend(key)
+        if is_first:
+            self._open[key] = OpenTrack.empty(update, self.now_s)
+            self._ledger.begin(key)
+        if key in self._open:
+            self._open[key].add(update, self.now_s)
+        facts = is_first and self._ledger.facts(key)
+        return [Event("track_started", **facts._replace(end_s=None)._asdict())] if facts else []
+
+    def _tick(self) -> None:
+        for key, track in self._open.items():
+            if self.now_s - track.heard_s > ABANDONED_S:
+                track.ended = track.changed = True
+            elif key not in self._identities and not track.is_overdue and len(track.total.path):
+                track.is_overdue = self.now_s - self._site_time_s(track.total, 0) >= LATEST_NAMING_S
+                track.changed |= track.is_overdue
+
+    def _conclude(self, key: TrackKey, tracklet: Tracklet | None, ended: bool) -> list[Event]:
+        with self._guarded():
+            verdict = self._namer.matcher.observe(tracklet, ended, self.now_s) if tracklet else (None, [])
+        named, merges = verdict
+        if not (named or merges or ended):
+            return []
+        with self._announcing() as events:
+            events += self._namer.write(key, verdict, ended)
+            for merge in merges:
+                moved = [track for track, held in self._identities.items() if held == merge.absorbed]
+                self._identities.update(dict.fromkeys(moved, merge.kept))
+            if named:
+                self._identities[key] = named.identity
+            if ended:
+                self._open.pop(key, None)
+                self._identities.pop(key, None)
+        return events
+
+    def _recover(self) -> None:
+        """Announce what a killed sitting had stored, and end the tracks that it left open."""
+        if self._journal:
+            self._publish(self._journal.catch_up(self._ledger))
+        keys = self._ledger.unsettled()
+        nameless = [key for key in keys if (facts := self._ledger.facts(key)) and not facts.identity]
+        tracklets = {(each.camera, each.track): each for each in self.store.observations.tracklets(nameless)}
+        for key in keys:
+            self._conclude(key, tracklets.get(key), ended=True)
+
+    def _save_lessons(self) -> None:
+        self._lessons_at = time.monotonic()
+        with self.writing():
+            self._namer.save_lessons()
+
+    def _site_time_s(self, update: TrackUpdate, row: int = -1) -> float:
+        return float(update.path["time_s"][row]) + self._knowledge.camera(update.camera).clock_offset_s
+
+    def _set_clock(self, now_s: float) -> None:
+        if not self._is_dated and self.now_s == -math.inf and now_s > EARLIEST_DATE_S:
+            self._is_dated = True
+            self.store.set_notes(dated=True)
+        self.now_s = now_s
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """After a failure, memory is ahead of the store. Only the store can be trusted, so all stops."""
+        if self._failed:
+            raise CrosscamError(f"The session on {self.store.folder} has failed. Open it again to carry on.")
+        try:
+            yield
+        except BaseException:
+            self._failed = True
+            raise
+
+    @contextmanager
+    def _announcing(self) -> Iterator[list[Event]]:
+        """A transaction. The events put in the list are committed with it, and only then published."""
+        events: list[Event] = []
+        with self._lock, self._guarded():
+            with self.store.transaction():
+                yield events
+                time_s = round(self.now_s, 3) if self.now_s > -math.inf else 0.0
+                events[:] = [replace(event, time_s=time_s) for event in events]
+                for event in events:
+                    self._ledger.add_event(event)
+            self._publish(events)
+
+    def _publish(self, events: list[Event]) -> None:
+        if self._journal:
+            self._journal.append(events, self.now_s)
+        for outlet in self.outlets:
+            for event in events:
+                outlet.offer(event)

@@ -1,0 +1,161 @@
+"""Conclusions written one at a time, as a live site reaches them, and the events that announce them."""
+
+import json
+import math
+import sqlite3
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from crosscam.live.events import Event
+from crosscam.matching.records import Link, Piece
+from crosscam.store.conclusions import summarise
+
+TrackKey = tuple[str, int]
+"""Camera and track number."""
+Explanation = tuple[float, dict[str, float]]
+"""A confidence and its reasons."""
+
+_TRACK = "(SELECT id FROM tracks WHERE camera = ? AND number = ?)"
+
+
+class TrackFacts(NamedTuple):
+    """What an event says of a track, in site time."""
+
+    camera: str
+    track: int
+    label: str
+    identity: int | None
+    start_s: float | None
+    end_s: float | None
+
+
+class Ledger:
+    """Here a track is one piece, which grows with it. Write inside `Store.transaction`."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def facts(self, key: TrackKey) -> TrackFacts | None:
+        row = self._db.execute(
+            """SELECT camera, number, label, identity, round(tracks.start_s + coalesce(offset_s, 0), 3),
+                      round(tracks.end_s + coalesce(offset_s, 0), 3)
+               FROM tracks LEFT JOIN clocks USING (camera) LEFT JOIN pieces ON track_id = tracks.id
+               WHERE camera = ? AND number = ?""",
+            key,
+        ).fetchone()
+        return row and TrackFacts(*row)
+
+    def begin(self, key: TrackKey) -> None:
+        self._db.execute(f"INSERT INTO unsettled VALUES ({_TRACK})", key)
+
+    def settle(self, key: TrackKey) -> None:
+        """The matcher has had its last word on a track."""
+        self._db.execute("UPDATE tracks SET ended = 1 WHERE camera = ? AND number = ?", key)
+        self._db.execute(f"DELETE FROM unsettled WHERE track_id = {_TRACK}", key)
+        if (facts := self.facts(key)) and facts.identity:
+            summarise(self._db, [facts.identity])
+
+    def unsettled(self) -> list[TrackKey]:
+        return self._db.execute(
+            "SELECT camera, number FROM unsettled CROSS JOIN tracks ON id = track_id ORDER BY start_s"
+        ).fetchall()
+
+    def name(self, key: TrackKey, identity: int, why: Explanation | None) -> None:
+        """Give a track its identity. `why` is for one that was already known."""
+        rows = self._db.execute(
+            f"""INSERT INTO pieces SELECT NULL, id, NULL, start_s, end_s, ?, ?
+                FROM tracks WHERE id = {_TRACK} RETURNING id""",
+            (identity, identity, *key),
+        )
+        self._join({piece for (piece,) in rows}, identity, why)
+
+    def extend(self, key: TrackKey) -> None:
+        """Stretch a track's piece and identity over all that is now stored of it."""
+        self._db.execute(
+            """UPDATE pieces SET start_s = tracks.start_s, end_s = tracks.end_s
+               FROM tracks WHERE tracks.id = track_id AND camera = ? AND number = ?""",
+            key,
+        )
+        self._db.execute(
+            f"""UPDATE identities SET first_s = min(first_s, start_s), last_s = max(last_s, end_s)
+                FROM sightings WHERE identities.id = identity AND track_id = {_TRACK}""",
+            key,
+        )
+
+    def merge(self, absorbed: int, kept: int, why: Explanation) -> None:
+        rows = self._db.execute(
+            "UPDATE pieces SET identity = ? WHERE identity = ? RETURNING id", (kept, absorbed)
+        ).fetchall()
+        self._db.execute("UPDATE aliases SET identity = ? WHERE identity = ?", (kept, absorbed))
+        self._db.execute("REPLACE INTO aliases VALUES (?, ?)", (absorbed, kept))
+        self._db.execute("DELETE FROM identities WHERE id = ?", (absorbed,))
+        self._join({piece for (piece,) in rows}, kept, why)
+
+    def _join(self, newcomers: set[int], identity: int, why: Explanation | None) -> None:
+        """Link each piece to the one before it, wherever a newcomer now stands beside an old member."""
+        summarise(self._db, [identity])
+        if why is None:
+            return
+        route = self._db.execute(
+            "SELECT id FROM sightings WHERE identity = ? ORDER BY start_s, id", (identity,)
+        ).fetchall()
+        for (earlier,), (later,) in pairwise(route):
+            if (earlier in newcomers) != (later in newcomers):
+                self._db.execute("DELETE FROM links WHERE later = ?", (later,))
+                self._db.execute(
+                    "INSERT INTO links VALUES (?, ?, ?, ?)", (later, earlier, why[0], json.dumps(why[1]))
+                )
+
+    def recent(self, since_s: float, at_least: int) -> dict[TrackKey, int]:
+        """The identity of each track that ended after `since_s`, or is among the latest `at_least`."""
+        rows = self._db.execute(
+            """SELECT camera, number, identity, tracks.end_s
+               FROM tracks CROSS JOIN pieces ON track_id = tracks.id ORDER BY tracks.end_s DESC"""
+        )
+        named: dict[TrackKey, int] = {}
+        for camera, track, identity, end_s in rows:
+            if end_s < since_s and len(named) >= at_least:
+                break
+            named.setdefault((camera, track), identity)
+        return named
+
+    def latest_links(self, count: int) -> tuple[list[Piece], list[Link]]:
+        rows = self._db.execute(
+            """SELECT camera, number, pieces.start_s, pieces.end_s, identity
+               FROM (SELECT * FROM links ORDER BY later DESC LIMIT ?)
+               JOIN pieces ON pieces.id IN (earlier, later) JOIN tracks ON tracks.id = track_id
+               ORDER BY later, earlier, pieces.id = later""",
+            (count,),
+        )
+        pieces = [Piece(*row) for row in rows]
+        return pieces, [Link(at, at + 1, 1.0, {}) for at in range(0, len(pieces), 2)]
+
+    def add_event(self, event: Event) -> None:
+        self._db.execute(
+            "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)",
+            (event.time_s, event.camera, event.track, event.identity, event.to_json()),
+        )
+
+    def events(self, since_s: float = -math.inf, until_s: float = math.inf) -> Iterator[Event]:
+        """In the order of their announcement. `until_s` is not included."""
+        rows = self._db.execute(
+            "SELECT json FROM events WHERE time_s >= ? AND time_s < ? ORDER BY time_s, id", (since_s, until_s)
+        )
+        return (Event.from_json(line) for (line,) in rows)
+
+    def events_after(self, position: int | None) -> tuple[int, list[Event]]:
+        """The next events and the position after them. None stands for the present end."""
+        if position is None:
+            return self._db.execute("SELECT coalesce(max(id), 0) FROM events").fetchone()[0], []
+        query = "SELECT id, json FROM events WHERE id > ? ORDER BY id LIMIT 1000"
+        rows = self._db.execute(query, (position,)).fetchall()
+        return rows[-1][0] if rows else position, [Event.from_json(line) for _, line in rows]
+
+    def latest_time_s(self) -> float:
+        """No part of the store is later than this."""
+        times = self._db.execute(
+            """SELECT max(time_s) FROM events UNION SELECT max(end_s) FROM tracks
+               UNION SELECT max(end_s) FROM coverage"""
+        )
+        return max((time_s for (time_s,) in times if time_s is not None), default=-math.inf)

@@ -27,7 +27,7 @@ demo: .venv/.installed
 engines: .venv/.installed $(TENSORRT)
 	$(BIN)/crosscam engines $(ARGS)
 
-test: .venv/.with-dev $(RTX)
+test: .venv/.with-dev .venv/.with-ray $(RTX)
 	$(BIN)/pytest -m "not gpu" $(ARGS)
 
 test-gpu: $(if $(HAS_GPU),.venv/.with-dev .venv/.with-tensorrt)

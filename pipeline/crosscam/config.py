@@ -100,6 +100,8 @@ class SiteConfig(_Section, SiteKnowledge):
     """A live site keeps today and so many days before it, and erases the rest."""
     metrics_port: int = Field(default=0, ge=0, le=65535)
     mqtt: MqttConfig | None = None
+    sinks: tuple[str, ...] = Field(default=(), repr=False)
+    """Plugins that get the events, each as `NAME` or `NAME:ARGUMENT`."""
 
     @field_validator("cameras")
     @classmethod

@@ -39,6 +39,13 @@ class Plugin:
             raise InputError(f"{packages} each offer a {role} called '{own_name}'. Uninstall one.")
         return cls(role, name, entries[0], argument) if entries else None
 
+    @classmethod
+    def named(cls, role: Role, name: str) -> Self:
+        if plugin := cls.find(role, name):
+            return plugin
+        own_name = name.partition(":")[0]  # The argument may hold a secret.
+        raise InputError(f"There is no {role} '{own_name}'. Install its package.{installed(role, own_name)}")
+
     @property
     def fingerprint(self) -> tuple[str, ...]:
         """Changes with the package's version, and with the argument or the file that it names."""

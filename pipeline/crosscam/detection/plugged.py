@@ -55,6 +55,6 @@ class PluggedDetector:
     def _read(self, given: object, hw: tuple[int, int]) -> Detections:
         names = self.card.labels
         boxes = read_boxes(given, hw, names[0] if len(names) == 1 else names)
-        label = np.array([self.labels.index(n) if n in self.labels else -1 for n in boxes.labels], np.intp)
+        label = boxes.label_among(self.labels)
         xyxy = boxes.xyxy.clip(0, np.array(hw[::-1] * 2, np.float32))
         return Detections(xyxy, boxes.score, label)[(label >= 0) & (xyxy[:, 2:] > xyxy[:, :2]).all(axis=1)]

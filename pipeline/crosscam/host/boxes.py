@@ -29,6 +29,13 @@ class Boxes:
     labels: list[str]
     tracks: NDArray[np.int64] | None
     """A negative number stands for a box that is in no track yet."""
+    classes: list[str]
+    """All that the detector knows, where that is stated. This one is not parallel."""
+
+    def label_among(self, labels: Sequence[str]) -> NDArray[np.intp]:
+        """Each box's index in `labels`, or -1."""
+        index = {name.casefold(): at for at, name in enumerate(labels)}
+        return np.array([index.get(name.casefold(), -1) for name in self.labels], np.intp)
 
 
 def read_boxes(
@@ -58,8 +65,9 @@ def read_boxes(
     return Boxes(
         xyxy,
         _read_scores(score, len(xyxy)),
-        read_labels(labels, classes, len(xyxy)) if names is None else list(map(str, names)),
+        _read_labels(labels, classes, len(xyxy)) if names is None else list(map(str, names)),
         None if tracks is None else read_whole_numbers(tracks, "tracks", len(xyxy)),
+        list(_by_number(labels).values()),
     )
 
 
@@ -74,19 +82,26 @@ def read_xyxy(given: object) -> NDArray[np.float32]:
     return xyxy
 
 
-def read_labels(labels: Labels | None, classes: object, count: int) -> list[str]:
+def _by_number(labels: Any) -> dict[int, str]:
+    if isinstance(labels, str):
+        return {0: labels}
+    if isinstance(labels, Mapping):
+        return {number: str(name) for number, name in labels.items()}
+    return dict(enumerate(map(str, labels))) if np.iterable(labels) else {}
+
+
+def _read_labels(labels: Labels | None, classes: object, count: int) -> list[str]:
     if isinstance(labels, str) or not count:
         return [str(labels)] * count
-    if classes is None or not isinstance(labels, Sequence | Mapping):
+    if classes is None or not (names := _by_number(labels)):
         raise InputError(
             "Classes go by name, and these boxes have none. Expected labels='person' for boxes of one class, "
             "or a class number for each box and a list or dict of names as `labels`."
         )
-    names = labels if isinstance(labels, Mapping) else dict(enumerate(labels))
     numbers = read_whole_numbers(classes, "The class column", count).tolist()
     if unnamed := set(numbers) - set(names):
         raise InputError(f"A box is of class {min(unnamed)}. Expected one of the {len(names)} in `labels`.")
-    return [str(names[number]) for number in numbers]
+    return [names[number] for number in numbers]
 
 
 def _read_rows(given: object, widths: tuple[int, ...]) -> NDArray[np.float64]:

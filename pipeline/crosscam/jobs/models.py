@@ -1,8 +1,9 @@
 """The models of a run: known by content before anything is built, and recorded in the store once loaded."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from crosscam.backends import Backend, open_backend
 from crosscam.cameras import CameraGroup
@@ -13,6 +14,9 @@ from crosscam.engines import ModelSource
 from crosscam.engines.sources import SHIPPED_MODELS
 from crosscam.errors import InputError
 from crosscam.store import Store
+
+if TYPE_CHECKING:
+    from crosscam.cluster.models import WorkerModels
 
 ModelNotes = dict[str, Any]
 """The store's notes `models` and `backend`."""
@@ -49,21 +53,32 @@ class LoadedModels:
         return CameraGroup(self.backend, self.detector, self.embedders, self.site.every_frame, first_tracks)
 
     def notes(self) -> ModelNotes:
-        names = lasting_names(self.site.models)
-        models = {
-            "detector": {
-                "name": names.detector or self.detector.name,
-                "hash": self.detector.card.content_hash,
-            }
-        }
-        if self.detector.note:
-            models["detector"]["note"] = self.detector.note
-        for kind, embedder in self.embedders.items():
-            models[kind] = {"name": getattr(names, kind), "hash": embedder.card.content_hash}
-        return {"models": models, "backend": {"name": self.backend.name, "device": self.backend.description}}
+        return model_notes(self.site, self.backend, self.detector, self.embedders)
 
     def record(self, store: Store) -> None:
         record_models(store, self.site, self.notes())
+
+
+def open_models(site: SiteConfig, ray: str | None) -> "AbstractContextManager[LoadedModels | WorkerModels]":
+    """Here, or on the workers of the Ray cluster at that address."""
+    if ray is None:
+        return nullcontext(LoadedModels.load(site))
+    from crosscam.cluster.models import on_cluster
+
+    return on_cluster(ray, site)
+
+
+def model_notes(
+    site: SiteConfig, backend: Backend, detector: AnyDetector | None, embedders: Mapping[str, AnyEmbedder]
+) -> ModelNotes:
+    names, models = lasting_names(site.models), {}
+    if detector:
+        models["detector"] = {"name": names.detector or detector.name, "hash": detector.card.content_hash}
+        if detector.note:
+            models["detector"]["note"] = detector.note
+    for kind, embedder in embedders.items():
+        models[kind] = {"name": getattr(names, kind), "hash": embedder.card.content_hash}
+    return {"models": models, "backend": {"name": backend.name, "device": backend.description}}
 
 
 def record_models(store: Store, site: SiteConfig, notes: ModelNotes) -> None:

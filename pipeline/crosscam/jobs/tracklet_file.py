@@ -26,7 +26,7 @@ from crosscam.updates import HEADINGS, PATH_DTYPE, UNKNOWN_HEADING
 from crosscam.validation import describe_faults
 
 MAX_LINE_BYTES = 1 << 20
-_MAX_TIME_S = 1e11
+MAX_TIME_S = 1e11
 _GZIP_MAGIC = b"\x1f\x8b"
 _WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,17}")
 _NO_PATH = np.empty(0, PATH_DTYPE)
@@ -41,7 +41,7 @@ def _refuse_control_characters(name: str) -> str:
 Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_refuse_control_characters)]
 
 
-class _Record(BaseModel):
+class Record(BaseModel):
     """Other keys are the sender's own business."""
 
     model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
@@ -59,7 +59,7 @@ class _Record(BaseModel):
     @field_validator("start_s", "end_s")
     @classmethod
     def _check_unit(cls, time_s: float) -> float:
-        if abs(time_s) > _MAX_TIME_S:
+        if abs(time_s) > MAX_TIME_S:
             raise ValueError(f"{time_s:.0f} is too large for seconds; divide milliseconds by 1000")
         return time_s
 
@@ -71,17 +71,42 @@ class _Record(BaseModel):
             raise ValueError("the embedding is all zeros, which resembles nothing")
         return self
 
+    def tracklet(self, track: int, kind: str) -> Tracklet:
+        vector = np.array([self.embedding])
+        vector /= np.abs(vector).max()  # Or the squares of extreme values would overflow.
+        return Tracklet(
+            self.camera,
+            track,
+            kind,
+            self.label,
+            self.start_s,
+            self.end_s,
+            model_hash=f"external-{kind}-{len(self.embedding)}",
+            embeddings=(vector / np.linalg.norm(vector)).astype(np.float32),
+            sample_time_s=np.array([self.start_s]),
+            heading=np.array([UNKNOWN_HEADING if self.view is None else self.view], np.int8),
+            quality=np.ones(1, np.float32),
+            monochrome=np.zeros(1, np.bool_),
+            path=_NO_PATH,
+            entry_xy=self.entry_xy,
+            exit_xy=self.exit_xy,
+        )
+
+
+def kind_of(label: str, classes: Mapping[str, str]) -> str | None:
+    """None for a label that is to be ignored."""
+    uses = DEFAULT_USES | {name.casefold(): use for name, use in classes.items()}
+    use = uses.get(label.casefold(), "track")
+    return {"ignore": None, "track": label}.get(use, use)
+
 
 def read_tracklets(path: Path, classes: Mapping[str, str]) -> Iterator[tuple[Tracklet, str | None]]:
     """Each tracklet, with the name of its track where that is not a whole number."""
-    uses = DEFAULT_USES | {label.casefold(): use for label, use in classes.items()}
     line_of_track: dict[tuple[str, str], int] = {}
     first_of_kind: dict[str, tuple[int, int]] = {}
     for line, record in _records(path):
-        use = uses.get(record.label.casefold(), "track")
-        if use == "ignore":
+        if (kind := kind_of(record.label, classes)) is None:
             continue
-        kind = record.label if use == "track" else use
         if (first := line_of_track.setdefault((record.camera, record.track), line)) != line:
             raise InputError(
                 f"{path}, line {line}: track {record.track} of {record.camera} is also on line {first}. "
@@ -93,30 +118,12 @@ def read_tracklets(path: Path, classes: Mapping[str, str]) -> Iterator[tuple[Tra
                 f"{path}, line {line}: the embedding has {len(record.embedding)} numbers, and that on line "
                 f"{first} has {width}. Mixed sizes cannot be compared: use one model for each kind of object."
             )
-        vector = np.array([record.embedding])
-        vector /= np.abs(vector).max()  # Or the squares of extreme values would overflow.
         is_number = _WHOLE_NUMBER.fullmatch(record.track)
-        tracklet = Tracklet(
-            record.camera,
-            int(record.track) if is_number else -line,
-            kind,
-            record.label,
-            record.start_s,
-            record.end_s,
-            model_hash=f"external-{kind}-{width}",
-            embeddings=(vector / np.linalg.norm(vector)).astype(np.float32),
-            sample_time_s=np.array([record.start_s]),
-            heading=np.array([UNKNOWN_HEADING if record.view is None else record.view], np.int8),
-            quality=np.ones(1, np.float32),
-            monochrome=np.zeros(1, np.bool_),
-            path=_NO_PATH,
-            entry_xy=record.entry_xy,
-            exit_xy=record.exit_xy,
-        )
+        tracklet = record.tracklet(int(record.track) if is_number else -line, kind)
         yield tracklet, None if is_number else record.track
 
 
-def _records(path: Path) -> Iterator[tuple[int, _Record]]:
+def _records(path: Path) -> Iterator[tuple[int, Record]]:
     line = 0
     try:
         with path.open("rb") as raw:
@@ -128,7 +135,7 @@ def _records(path: Path) -> Iterator[tuple[int, _Record]]:
                         f"{path}, line {line}: longer than 1 MiB. Put one JSON object on each line."
                     )
                 if text := text.removeprefix(codecs.BOM_UTF8).strip():
-                    yield line, _Record.model_validate_json(text)
+                    yield line, Record.model_validate_json(text)
     except ValidationError as error:
         if error.errors()[0]["type"] in ("json_invalid", "model_type"):
             raise InputError(

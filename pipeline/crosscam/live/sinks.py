@@ -7,6 +7,7 @@ import time
 
 from crosscam.config import SiteConfig
 from crosscam.live.events import Event, EventSink
+from crosscam.plugins import Plugin
 
 MAX_WAITING = 10_000
 CLOSING_S = 3.0
@@ -17,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def configured_sinks(site: SiteConfig) -> list[EventSink]:
-    sinks: list[EventSink] = []
+    sinks: list[EventSink] = [Plugin.named("sink", name).make("publish", "close") for name in site.sinks]
     if site.mqtt:
         from crosscam.live.mqtt import MqttSink
 

@@ -49,9 +49,12 @@ class SearchModels:
 
     @cached_property
     def _detector(self) -> AnyDetector:
-        name = self._given["detector"] or self._recorded("detector")["name"]
+        # A host that pushed its own boxes leaves re-ID models on record, and no detector.
+        models = self._store.note("models")
+        own = {} if models and "detector" not in models else self._recorded("detector")
+        name = self._given["detector"] or own.get("name")
         try:
-            return load_detector(name, self._backend, self._store.note("classes"))
+            return load_detector(name, self._backend, self._store.note("classes") if own else None)
         except InputError as error:
             raise InputError(f"{error} To search a photo, name a detector with --detector.") from None
 

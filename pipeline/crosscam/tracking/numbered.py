@@ -14,6 +14,8 @@ from crosscam.tracking.tracker import LOST_S, Step
 OVERLAP_SIZES = 0.5
 """From one frame to the very next, a box must overlap where it was expected by this share of each side."""
 JUMP_SIZES_A_SECOND = 3.0
+RIVAL_DISTANCE_SHARE = 0.5
+"""A box that is off its own track and this much nearer to another has been given a number afresh."""
 VELOCITY_MEMORY_S = 0.4
 
 
@@ -24,13 +26,18 @@ class _Followed:
     seen_s: float
     velocity_xy: Floats
 
-    def could_be_at(self, xyxy: Floats, time_s: float) -> bool:
-        elapsed_s = time_s - self.seen_s
+    def expected(self, time_s: float) -> Floats:
+        return self.xyxy + np.tile(self.velocity_xy, 2) * (time_s - self.seen_s)
+
+    def could_be_at(self, xyxy: Floats, time_s: float, all_expected: Floats) -> bool:
         # A box that is partly hidden shrinks, so the gap between the two boxes counts, not their shift.
-        expected = self.xyxy + np.tile(self.velocity_xy, 2) * elapsed_s
-        gap = np.maximum(xyxy[:2] - expected[2:], expected[:2] - xyxy[2:])
+        expected = self.expected(time_s)
         size = np.minimum(xyxy[2:] - xyxy[:2], expected[2:] - expected[:2])
-        return bool((gap < size * (JUMP_SIZES_A_SECOND * elapsed_s - OVERLAP_SIZES)).all())
+        gap_sizes = (np.maximum(xyxy[:2] - expected[2:], expected[:2] - xyxy[2:]) / size).max()
+        if gap_sizes >= JUMP_SIZES_A_SECOND * (time_s - self.seen_s) - OVERLAP_SIZES:
+            return False
+        nearest = np.abs(all_expected - xyxy).sum(axis=1).min()
+        return bool(gap_sizes < 0 or nearest > RIVAL_DISTANCE_SHARE * np.abs(expected - xyxy).sum())
 
     def move(self, xyxy: Floats, time_s: float) -> None:
         elapsed_s, (left, _, right, down) = time_s - self.seen_s, xyxy - self.xyxy
@@ -60,11 +67,12 @@ class NumberedTracker:
         ended = [self._followed.pop(number).key for number in lost]
         usable = np.flatnonzero((detections.xyxy[:, 2:] - detections.xyxy[:, :2]).min(axis=1) >= 1)
         found, seen = detections.xyxy[usable].astype(float), []
+        expected = np.array([followed.expected(time_s) for followed in self._followed.values()])
         kinds = self.kind_of_label[detections.label[usable]]
         numbers = zip(detections.track[usable].tolist(), kinds.tolist(), strict=True)
         for number, xyxy in zip(numbers, found, strict=True):
             followed = self._followed.get(number)
-            if followed and followed.could_be_at(xyxy, time_s):
+            if followed and followed.could_be_at(xyxy, time_s, expected):
                 followed.move(xyxy, time_s)
             else:
                 ended += [followed.key] if followed else []

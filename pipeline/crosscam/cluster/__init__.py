@@ -1,0 +1,1 @@
+"""Spreading the cameras of a run over a Ray cluster."""

@@ -1,0 +1,133 @@
+"""From a host's checked frames to track updates."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
+from typing import NamedTuple, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crosscam.backends import Backend, open_backend
+from crosscam.cameras import CameraGroup
+from crosscam.config import SiteConfig
+from crosscam.detection import AnyDetector, Detections, load_detector
+from crosscam.detection.classes import DEFAULT_USES, kinds_by_class
+from crosscam.embedding import AnyEmbedder, load_embedder
+from crosscam.errors import InputError
+from crosscam.host.boxes import Boxes
+from crosscam.jobs.models import model_notes
+from crosscam.jobs.tracklet_file import MAX_TIME_S
+from crosscam.live.session import Session
+from crosscam.store import Coverage
+from crosscam.video.frame import Frame
+from crosscam.video.recording import GAP_S
+
+SOURCE = "pushed"
+
+
+def read_time_s(time_s: object) -> float:
+    if isinstance(time_s, bool) or not isinstance(time_s, Real) or not abs(time_s) <= MAX_TIME_S:
+        raise InputError(
+            f"The time is {time_s!r:.60}. Expected seconds, not milliseconds: from the start of the footage, "
+            "or as time.time() and datetime.timestamp() give them."
+        )
+    return float(time_s)
+
+
+@dataclass(slots=True)
+class Feed:
+    """One camera of the host's."""
+
+    camera: str
+    group: CameraGroup
+    covered: Coverage | None
+    """The stretch that holds its latest frame."""
+    is_broken: bool = True
+    """Whether its next frame begins a stretch."""
+    is_numbered: bool = False
+    """Whether the host has sent track numbers."""
+    step_s: float = 0.0
+
+    def frame(self, rgb: NDArray[np.uint8], time_s: float, found: Detections | None) -> Frame:
+        """Its next frame, which must be later than its last."""
+        earlier = self.covered
+        index, step_s = (earlier.last_frame + 1, time_s - earlier.end_s) if earlier else (0, 0.0)
+        after_gap = self.is_broken or step_s > GAP_S + self.step_s
+        if earlier and not after_gap:
+            self.covered = replace(earlier, last_frame=index, end_s=time_s)
+        else:
+            self.covered = Coverage(self.camera, index, index, time_s, time_s)
+        self.is_broken, self.step_s = False, step_s
+        if found is not None and found.track is not None and not self.is_numbered:
+            self.is_numbered = after_gap = True
+        size_wh = rgb.shape[1], rgb.shape[0]
+        return Frame(self.camera, index, time_s, SOURCE, size_wh, lambda: rgb, after_gap, found=found)
+
+
+class _Classes(NamedTuple):
+    """All that a `CameraGroup` asks of a detector when every frame brings its own detections."""
+
+    labels: tuple[str, ...]
+    kinds: tuple[str, ...]
+
+
+class Models:
+    """Each is loaded when it is first needed: a host with its own detector never waits for ours."""
+
+    def __init__(self, site: SiteConfig, session: Session) -> None:
+        self._site, self._session = site, session
+        self._embedders: dict[str, AnyEmbedder] = {}
+        names = list(DEFAULT_USES | {name.casefold(): use for name, use in site.classes.items()})
+        kinds = kinds_by_class(names, site.classes, "the host")
+        self._classes = _Classes(tuple(names[index] for index in kinds), tuple(kinds.values()))
+
+    @cached_property
+    def detecting(self) -> CameraGroup:
+        site = self._site
+        detector = load_detector(site.models.detector, self._backend, site.classes, site.detector_size)
+        self._load_embedders(detector.kinds, detector)
+        return self._group(detector)
+
+    @cached_property
+    def following(self) -> CameraGroup:
+        return self._group(cast(AnyDetector, self._classes))
+
+    def detections(self, boxes: Boxes, is_numbered: bool) -> tuple[Detections, list[int]]:
+        """The boxes that are to be tracked, and the position of each among all."""
+        labels = self._classes.labels
+        if boxes.classes and not any(name.casefold() in labels for name in boxes.classes):
+            raise InputError(
+                f"The detections' classes are {', '.join(boxes.classes[:20])}. Expected one of "
+                f"{', '.join(labels)}; or map yours to person, vehicle or track under `classes` in the config."
+            )
+        label = boxes.label_among(labels)
+        tracks = boxes.tracks if boxes.tracks is not None and len(label) else None
+        if is_numbered and tracks is None:  # Trackers give no numbers while they have confirmed no track.
+            tracks = np.full(len(label), -1)
+        used = np.flatnonzero((label >= 0) & (True if tracks is None else tracks >= 0))
+        found = Detections(boxes.xyxy, boxes.score, label, tracks)[used]
+        kinds = [self._classes.kinds[each] for each in found.label]
+        if found.track is not None and len(set(zip(found.track.tolist(), kinds, strict=True))) < len(found):
+            raise InputError(f"The tracks are {found.track.tolist()}. Expected each number once in a frame.")
+        self._load_embedders(kinds)
+        return found, used.tolist()
+
+    @cached_property
+    def _backend(self) -> Backend:
+        return open_backend(self._site.backend, [name for _, name in self._site.models])
+
+    def _group(self, detector: AnyDetector) -> CameraGroup:
+        first_tracks = {camera: number + 1 for camera, number in self._session.last_tracks().items()}
+        return CameraGroup(self._backend, detector, self._embedders, self._site.every_frame, first_tracks)
+
+    def _load_embedders(self, kinds: Iterable[str], detector: AnyDetector | None = None) -> None:
+        missing = {"person", "vehicle"}.intersection(kinds) - set(self._embedders)
+        if missing or detector:
+            self._embedders |= {
+                kind: load_embedder(getattr(self._site.models, kind), self._backend) for kind in missing
+            }
+            notes = model_notes(self._site, self._backend, detector, self._embedders)
+            with self._session.writing() as store:
+                store.set_notes(**notes | {"models": (store.note("models") or {}) | notes["models"]})

@@ -6,6 +6,7 @@ import sys
 
 import typer
 
+from crosscam.cli.addresses import refuse_misplaced_addresses
 from crosscam.cli.doctor import doctor
 from crosscam.cli.engines import engines
 from crosscam.cli.forget import forget
@@ -58,6 +59,7 @@ def main() -> None:
     log.setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        refuse_misplaced_addresses(app, sys.argv[1:])
         app(prog_name="crosscam")
     except (CrosscamError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)

@@ -1,0 +1,189 @@
+"""`crosscam run` on scenes played over RTSP in real time. It needs MediaMTX and FFmpeg, and Linux.
+
+    python -m benchmarks.live scenes [--scene NAME]...   # accuracy, lag and time to a first identity
+    python -m benchmarks.live soak [--minutes 30]        # memory, threads and descriptors through restarts
+
+Other options go to `crosscam run`. The server and its publishers share the machine's cores.
+"""
+
+import argparse
+import json
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.request import ProxyHandler, build_opener
+
+import numpy as np
+from benchmarks.scenes import DATA, SCENES, measure_crosscam, python
+from prometheus_client.parser import text_string_to_metric_families
+from tests.programs import free_port, need, wait_until
+from tests.rtsp import RtspServer
+
+LEAD_IN_S = 6
+SOAK_FPS = 2
+RESTART_PERIOD_S = 120
+WARM_UP_SHARE = 1 / 6
+
+
+@dataclass(frozen=True)
+class Site:
+    process: subprocess.Popen[bytes]
+    out: Path
+    port: int
+
+    def events(self, of_type: str) -> list[dict[str, Any]]:
+        lines = [
+            line for path in self.out.rglob("events.jsonl") for line in path.read_text().splitlines(True)
+        ]
+        events = (json.loads(line) for line in lines if line.endswith("\n"))
+        return [event for event in events if event["type"] == of_type]
+
+    def metrics(self) -> Counter[tuple[str, str | None]]:
+        """By name and bucket, summed over the cameras."""
+        totals: Counter[tuple[str, str | None]] = Counter()
+        with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{self.port}/metrics") as page:
+            for family in text_string_to_metric_families(page.read().decode()):
+                for sample in family.samples:
+                    totals[sample.name.removeprefix("crosscam_"), sample.labels.get("le")] += sample.value
+        return totals
+
+    def resources(self) -> tuple[float, int, int]:
+        """Resident megabytes, threads and descriptors."""
+        folder = Path(f"/proc/{self.process.pid}")
+        status = dict(line.split(":", 1) for line in (folder / "status").read_text().splitlines())
+        return (
+            int(status["VmRSS"].split()[0]) / 1024,
+            int(status["Threads"]),
+            len([*(folder / "fd").iterdir()]),
+        )
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+        if self.process.poll() is not None:
+            sys.exit(f"crosscam stopped with status {self.process.returncode}.")
+
+
+@contextmanager
+def running(urls: dict[str, str], out: Path, options: list[str]) -> Iterator[Site]:
+    port, sources = free_port(), [f"{camera}={url}" for camera, url in urls.items()]
+    command = [
+        "run",
+        *sources,
+        "--out",
+        out,
+        "--detector",
+        DATA / "weights/yolo11n.pt",
+        "--metrics-port",
+        port,
+    ]
+    with subprocess.Popen(
+        [sys.executable, "-m", "crosscam", *map(str, command), *options], stdout=2
+    ) as process:
+        try:
+            yield Site(process, out, port)
+        finally:
+            process.send_signal(signal.SIGTERM)
+
+
+def as_a_camera_sends(video: Path, folder: Path, filters: str, keyframes: str) -> Path:
+    """With no B-frames, and keyframes where FFmpeg's expression says."""
+    clip = folder / video.name
+    encoding = f"-vf {filters} -force_key_frames expr:{keyframes} -crf 18 -preset veryfast -bf 0 -g 9999"
+    command = [need("ffmpeg"), "-v", "error", "-i", video, *encoding.split(), "-sc_threshold", "0", clip]
+    subprocess.run(command, check=True)
+    return clip
+
+
+def lag_percentile_s(metrics: Counter[tuple[str, str | None]], share: float) -> float:
+    """The first edge of the histogram that so many frames were under."""
+    buckets = {float(edge): n for (name, edge), n in metrics.items() if edge and name.startswith("frame_lag")}
+    return min(edge for edge, count in buckets.items() if count >= share * buckets[np.inf])
+
+
+def measure_scene(scene: Path, folder: Path, options: list[str]) -> str:
+    # The lead-in gives the cameras time to connect. It has no keyframe, so numbering starts after it.
+    filters, keyframes = f"tpad=start_duration={LEAD_IN_S}", f"gte(t+0.001,{LEAD_IN_S}+n_forced)"
+    clips = {v.stem: as_a_camera_sends(v, folder, filters, keyframes) for v in sorted(scene.glob("*.mp4"))}
+    with (
+        RtspServer(folder) as server,
+        running({camera: server.url(camera) for camera in clips}, folder / "live", options) as site,
+    ):
+        while len(site.events("camera_down")) < len(clips):
+            site.sleep(0.1)
+        for camera, clip in clips.items():
+            server.publish(camera, clip, False, ["-bsf:v", r"noise=drop=eq(n\,0)"], wait=False)
+        while len(site.events("camera_down")) < 2 * len(clips):
+            site.sleep(2)
+        metrics = site.metrics()
+    live = json.loads(python(DATA / "tools/score.py", scene / "truth.csv", site.out / "tracks.csv"))
+    recorded = measure_crosscam(scene, folder / "recorded", options)
+    waits_s = [event["time_s"] - event["start_s"] for event in site.events("identity_assigned")]
+    dropped = metrics["camera_dropped_frames_total", None]
+    figures = (
+        scene.name,
+        f"{live['idf1']:.1f}",
+        f"{recorded['idf1']:.1f}",
+        *(f"under {lag_percentile_s(metrics, share):g} s" for share in (0.5, 0.95)),
+        f"{dropped / (dropped + metrics['camera_frames_total', None]):.1%}",
+        ", ".join(f"{wait_s:.1f} s" for wait_s in np.percentile(waits_s, [50, 95, 100])),
+    )
+    return f"| {' | '.join(figures)} |"
+
+
+def soak(minutes: float, folder: Path, options: list[str]) -> None:
+    videos = [video for scene in SCENES for video in sorted((DATA / "scenes" / scene).glob("*.mp4"))]
+    clips = [as_a_camera_sends(video, folder, f"fps={SOAK_FPS}", "gte(t,n_forced)") for video in videos]
+    with RtspServer(folder) as server:
+        urls = {clip.stem: server.publish(clip.stem, clip) for clip in clips}
+        with running(urls, folder / "live", options) as site:
+            wait_until(lambda: site.sleep(1) or site.events("camera_up"), 600)
+            began_s, restarts, samples = time.monotonic(), 0, []
+            while (elapsed_s := time.monotonic() - began_s) < minutes * 60:
+                if elapsed_s > (restarts + 0.5) * RESTART_PERIOD_S:
+                    server.restart()
+                    restarts += 1
+                    print(f"{elapsed_s / 60:.0f} minutes: {samples[-1]}", file=sys.stderr, flush=True)
+                site.sleep(1)
+                samples.append(site.resources())
+            metrics = site.metrics()
+    print(
+        f"{len(clips)} cameras, {restarts} server restarts, {metrics['camera_reconnects_total', None]:.0f} "
+        f"reconnections, {metrics['camera_frames_total', None]:,.0f} frames, "
+        f"{len(site.events('track_started')):,} tracks\n\n| | After warm-up | At the end | Growth |\n"
+        + "|---" * 4
+        + "|"
+    )
+    warm = round(len(samples) * WARM_UP_SHARE)
+    before, after = np.median(samples[warm : warm + 30], axis=0), np.median(samples[-30:], axis=0)
+    for name, first, last in zip(("Memory (MB)", "Threads", "Descriptors"), before, after, strict=True):
+        print(f"| {name} | {first:.0f} | {last:.0f} | {last / first - 1:+.1%} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(usage=__doc__, allow_abbrev=False)
+    parser.add_argument("measure", choices=["scenes", "soak"])
+    parser.add_argument("--scene", action="append", choices=SCENES)
+    parser.add_argument("--minutes", type=float, default=30)
+    arguments, options = parser.parse_known_args()
+    if not (DATA / "scenes").is_dir():
+        sys.exit(f"There is no reference data in {DATA}. Set CROSSCAM_DATA.")
+    if arguments.measure == "soak":
+        with tempfile.TemporaryDirectory() as folder:
+            return soak(arguments.minutes, Path(folder), options)
+    print("| Scene | IDF1 live | Recorded | Median lag | p95 lag | Dropped | To a name: median, p95, most |")
+    print("|---" * 7 + "|")
+    for name in arguments.scene or SCENES:
+        with tempfile.TemporaryDirectory() as folder:
+            print(measure_scene(DATA / "scenes" / name, Path(folder), options), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -114,7 +114,7 @@ def test_every_frame_gets_a_row_at_its_true_time(times):
     assert {sample.heading for sample in track.samples} <= {-1, 0}
 
 
-@pytest.mark.parametrize(("every_frame", "detected"), [(False, 34), (True, 100)])
+@pytest.mark.parametrize(("every_frame", "detected"), [(False, 16), (True, 100)])
 def test_only_the_frames_that_are_detected_in_are_converted(every_frame, detected):
     stage = Stage(every_frame=every_frame)
     (track,) = tracks_of(stage.play(stage.film([WALKER], at(25))))
@@ -122,6 +122,21 @@ def test_only_the_frames_that_are_detected_in_are_converted(every_frame, detecte
     assert track.path["detected"].sum() == counts.detected_frames == sum(stage.batches) == detected
     assert (counts.frames, counts.tracks, counts.samples) == (100, 1, len(track.samples))
     assert not stage.drawn
+
+
+@pytest.mark.parametrize(
+    ("blobs", "step_frames"),
+    [
+        ([WALKER], 7),
+        ([WALKER, Blob(GREEN, (80, 120), (300, 120))], 5),
+        ([Blob(wh=(12, 24))], 3),
+    ],
+    ids=["alone", "side by side", "fast for its size"],
+)
+def test_the_detection_rate_follows_the_motion(blobs, step_frames):
+    stage = Stage()
+    path = tracks_of(stage.play(stage.film(blobs, at(25))))[0].path
+    assert np.median(np.diff(path["frame"][path["detected"]])) == step_frames
 
 
 def test_a_short_occlusion_is_filled_in():
@@ -158,7 +173,7 @@ def test_tracks_end_at_a_break_in_the_footage(change):
 def test_the_models_run_once_for_all_cameras():
     stage = Stage()
     stage.play(*(stage.film([WALKER], at(25), camera) for camera in "abc"))
-    assert set(stage.batches) == {3}
+    assert set(stage.batches[:-3]) == {3}  # Each camera's last frame is looked at when it ends.
     assert stage.embedder.cameras[0] == set("abc")
 
 

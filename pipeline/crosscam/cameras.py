@@ -10,18 +10,13 @@ from numpy.typing import NDArray
 
 from crosscam.backends import Backend
 from crosscam.backends.host import HostArrays
-from crosscam.detection import Detections, Detector
+from crosscam.detection import AnyDetector, Detections, Detector
 from crosscam.detection.lookout import Lookout
-from crosscam.embedding import Embedder
+from crosscam.embedding import AnyEmbedder
 from crosscam.tracking.camera import CameraTracks, Draft, Seen
 from crosscam.tracking.crops import Crop
 from crosscam.updates import TrackUpdate
 from crosscam.video.frame import Frame
-
-DETECTION_PERIOD_S = 0.12
-"""About 8 Hz: every third frame at 25 frames a second."""
-_CLOCK_SLACK_S = 0.002
-"""Containers round times to the millisecond, which must not push a frame into the period before."""
 
 
 @dataclass(slots=True)
@@ -40,8 +35,8 @@ class _Stretch:
     tracks: CameraTracks
     lookout: Lookout | None
     """None if the detector is to see the whole of each frame that is due."""
-    period: float | None = None
-    """The detection period whose frame has been dealt with."""
+    time_s: float
+    """Of the latest frame."""
     waiting: Frame | None = None
     """The latest frame, if the tracker has not seen it. It does if the stretch ends there."""
 
@@ -51,21 +46,21 @@ class CameraGroup:
 
     Args:
         embedders: By kind. A kind with none is tracked and gets pictures, but no embeddings.
-        every_frame: Detect in the whole of every frame, not where needed once in each `DETECTION_PERIOD_S`.
+        every_frame: Detect in the whole of every frame, not only when and where that is needed.
         first_tracks: The number of each camera's first track, where that is not 1.
     """
 
     def __init__(
         self,
         backend: Backend,
-        detector: Detector,
-        embedders: Mapping[str, Embedder],
+        detector: AnyDetector,
+        embedders: Mapping[str, AnyEmbedder],
         every_frame: bool = False,
         first_tracks: Mapping[str, int] | None = None,
     ) -> None:
+        self.every_frame = every_frame
         self.counts: dict[str, CameraCounts] = defaultdict(CameraCounts)
         self._backend, self._detector, self._embedders = backend, detector, embedders
-        self._every_frame = every_frame
         self._first_tracks = dict(first_tracks or {})
         self._stretches: dict[str, _Stretch] = {}
 
@@ -95,13 +90,12 @@ class CameraGroup:
             if stretch is None or not stretch.tracks.continues_with(frame):
                 drafts += self.finish(frame.camera)
                 stretch = self._begin(frame)
+            step_s, stretch.time_s = frame.time_s - stretch.time_s, frame.time_s
             self.counts[frame.camera].frames += 1
             if stretch.waiting is not None:
                 stretch.tracks.skip(stretch.waiting)
-            # Periods lie on one grid, so that cameras with the same clock fill the same batch.
-            period = (frame.time_s + _CLOCK_SLACK_S) // DETECTION_PERIOD_S
-            if self._every_frame or frame.found is not None or period != stretch.period:
-                stretch.period, stretch.waiting = period, None
+            if frame.found is not None or (frame.decoded and stretch.tracks.is_due(frame, step_s)):
+                stretch.waiting = None
                 due.append(frame)
             else:
                 stretch.waiting = frame
@@ -124,13 +118,16 @@ class CameraGroup:
     def _begin(self, frame: Frame) -> _Stretch:
         first_track = self._first_tracks.get(frame.camera, 1)
         numbered = frame.found is not None and frame.found.track is not None
-        tracks = CameraTracks(frame, self._detector.labels, self._detector.kinds, first_track, numbered)
+        paced = not self.every_frame and frame.found is None
+        tracks = CameraTracks(
+            frame, self._detector.labels, self._detector.kinds, first_track, numbered, paced
+        )
         lookout = None
-        if isinstance(self._detector, Detector) and not self._every_frame and frame.found is None:
+        if isinstance(self._detector, Detector) and paced:
             # On a GPU, cutting a picture up would cost more time than it saves.
             in_parts = self._detector.takes_mosaics and self._backend.form == "onnx"
             lookout = Lookout(tracks.picture_wh, self._detector.input_hw(tracks.picture_wh[::-1]), in_parts)
-        self._stretches[frame.camera] = _Stretch(tracks, lookout)
+        self._stretches[frame.camera] = _Stretch(tracks, lookout, frame.time_s)
         return self._stretches[frame.camera]
 
     def _track(self, frames: list[Frame], may_rest: bool = True) -> list[Draft]:
@@ -170,6 +167,7 @@ class CameraGroup:
         if wholes:
             found.update(zip(wholes, self._detector.detect(list(wholes.values())), strict=True))
         if mosaics:
+            assert isinstance(self._detector, Detector)
             found.update(
                 zip(mosaics, self._detector.detect(list(mosaics.values()), resize=False), strict=True)
             )

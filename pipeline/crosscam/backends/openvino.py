@@ -1,9 +1,13 @@
 """OpenVINO on the CPU."""
 
 import functools
+import hashlib
 import threading
+import zlib
 from collections import deque
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from queue import Empty, SimpleQueue
 
 import numpy as np
@@ -14,6 +18,10 @@ from crosscam.backends.interface import Array, Runner
 from crosscam.engines import Built, Form
 
 _COMPILED_VARIANTS = 32  # For each model: frame sizes times stream counts.
+_LARGEST_KEPT_BYTES = 32 << 20  # A larger model is read back hardly faster than it is compiled.
+_MACHINE_PROPERTIES = ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES", "RANGE_FOR_STREAMS")
+
+_Shapes = tuple[tuple[int, ...], ...]
 
 
 class OpenVinoBackend(HostArrays):
@@ -39,31 +47,40 @@ class _Requests:
     """
 
     def __init__(self, core: openvino.Core, built: Built) -> None:
-        self._core, self._signature = core, built.signature
-        self._model = core.read_model(built.path)
+        self._core, self._built, self._signature = core, built, built.signature
         self._max_streams = core.get_property("CPU", "RANGE_FOR_STREAMS")[1]
         self._variant = functools.lru_cache(_COMPILED_VARIANTS)(self._compile)
-        self._compiling = threading.Lock()
+        self._compiling: dict[_Shapes, threading.Lock] = {}
 
     def _compile(
-        self, shapes: tuple[tuple[int, ...], ...], streams: int
+        self, shapes: _Shapes, streams: int
     ) -> tuple[openvino.CompiledModel, SimpleQueue[openvino.InferRequest]]:
         """A compiled model, and a place for its idle requests."""
-        model = self._model.clone()
-        model.reshape(dict(zip(self._signature.inputs, map(list, shapes), strict=True)))
         # Pinned threads would fight the decoders for the same cores.
         settings = {"NUM_STREAMS": str(streams), "ENABLE_CPU_PINNING": "NO"}
         if self._signature.needs_fp32:
             settings["INFERENCE_PRECISION_HINT"] = "f32"
-        return self._core.compile_model(model, "CPU", settings), SimpleQueue()
+        machine = [self._core.get_property("CPU", name) for name in _MACHINE_PROPERTIES]
+        name = repr((self._built.file_hash, shapes, settings, machine, openvino.__version__))
+        kept = self._built.path.with_name(f"openvino-{hashlib.sha256(name.encode()).hexdigest()[:16]}.blob")
+        if blob := _read_checked(kept):
+            return self._core.import_model(blob, "CPU", settings), SimpleQueue()
+        model = self._core.read_model(self._built.path)
+        model.reshape(dict(zip(self._signature.inputs, map(list, shapes), strict=True)))
+        compiled = self._core.compile_model(model, "CPU", settings)
+        if self._built.file_hash and self._built.path.stat().st_size < _LARGEST_KEPT_BYTES:
+            with suppress(OSError):  # Engines may be read-only.
+                _write_checked(kept, compiled.export_model().getvalue())
+        return compiled, SimpleQueue()
 
     def run(self, inputs: Mapping[str, Array], callers: int) -> list[Array]:
         arrays = [inputs[name] for name in self._signature.inputs]
         step = self._signature.max_batch if self._signature.fixed_batch else 1
         rows = [[array[start : start + step] for array in arrays] for start in range(0, len(arrays[0]), step)]
         streams = min(callers << (len(rows).bit_length() - 1), self._max_streams)
-        with self._compiling:
-            compiled, idle = self._variant(tuple(array.shape for array in rows[0]), streams)
+        shapes = tuple(array.shape for array in rows[0])
+        with self._compiling.setdefault(shapes, threading.Lock()):
+            compiled, idle = self._variant(shapes, streams)
         running: deque[openvino.InferRequest] = deque()
         results = []
 
@@ -84,3 +101,15 @@ class _Requests:
         while running:
             collect()
         return [np.concatenate(parts) if len(parts) > 1 else parts[0] for parts in zip(*results, strict=True)]
+
+
+def _write_checked(path: Path, data: bytes) -> None:
+    path.write_bytes(zlib.crc32(data).to_bytes(4) + data)
+
+
+def _read_checked(path: Path) -> bytes | None:
+    """None unless the file is there and whole: another process may be writing it, or have been killed."""
+    with suppress(OSError), path.open("rb") as file:
+        checksum, data = file.read(4), file.read()
+        return data if checksum == zlib.crc32(data).to_bytes(4) else None
+    return None

@@ -15,8 +15,8 @@ from crosscam.tracking.boxes import Floats, area, shared_area
 from crosscam.tracking.tracker import BIRTH_SCORE
 from crosscam.video.frame import Frame
 
-FULL_LOOK_S = 2.0
-LONGEST_FULL_LOOK_S = 16.0
+FULL_LOOK_S = 3.0
+LONGEST_FULL_LOOK_S = 12.0
 """The wait for a look at everything doubles, up to this, while nothing changes."""
 OBJECT_PX = 48
 """The root of a box's area that is enough for a detector: a person about 80 pixels tall."""
@@ -79,7 +79,7 @@ class Lookout:
         # Regions may overlap each other, and objects that are kept. The first to show an object counts.
         shared, areas = shared_area(whole.xyxy, whole.xyxy), area(whole.xyxy)
         same = shared > SAME_OBJECT_IOU * (areas[:, None] + areas - shared)
-        self.detections = whole[~np.tril(same, -1).any(axis=1)]
+        self.detections = whole[np.flatnonzero(~np.tril(same, -1).any(axis=1))]
         parts = found[cut & (found.score >= BIRTH_SCORE)]
         known = shared_area(parts.xyxy, self.detections.xyxy).max(axis=1, initial=0) > area(parts.xyxy) / 2
         self._cut_off = parts[~known]

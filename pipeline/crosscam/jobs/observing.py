@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from crosscam.cameras import CameraGroup
+from crosscam.cameras import CameraCounts, CameraGroup
 from crosscam.jobs.monitor import Monitor
 from crosscam.jobs.threads import side_by_side
 from crosscam.store import Coverage, Fault, Store
@@ -21,7 +21,7 @@ _TALLIED = ("detected_frames", "samples", "rejected_embeddings")
 _LONGEST_LEG = 25
 
 
-class _Mark(NamedTuple):
+class Mark(NamedTuple):
     """A frame without its picture."""
 
     camera: str
@@ -34,23 +34,23 @@ class _Mark(NamedTuple):
 class _Leg:
     """Some frames that have been followed, and what came of them."""
 
-    frames: list[_Mark] = field(default_factory=list)
+    frames: list[Mark] = field(default_factory=list)
     drafts: list[Draft] = field(default_factory=list)
     stopped: bool = False
 
 
-class _Recorder:
+class Recorder:
     """Commits updates together with the coverage that they came from, so a killed run resumes exactly."""
 
-    def __init__(self, store: Store, group: CameraGroup, clock_zero: float) -> None:
+    def __init__(self, store: Store, counts: dict[str, CameraCounts], clock_zero: float) -> None:
         self.latest = {stretch.camera: stretch for stretch in store.observations.coverage()}
         self.updates: list[TrackUpdate] = []
         self.committed_at = time.monotonic()
         self._closed: list[Coverage] = []
         self._earlier_tallies = store.note("tallies") or {}
-        self._store, self._group, self._clock_zero = store, group, clock_zero
+        self._store, self._counts, self._clock_zero = store, counts, clock_zero
 
-    def cover(self, frame: _Mark) -> None:
+    def cover(self, frame: Mark) -> None:
         stretch = self.latest.get(frame.camera)
         if stretch and not frame.after_gap:
             stretch.last_frame, stretch.end_s = frame.index, frame.time_s
@@ -75,7 +75,7 @@ class _Recorder:
 
     def _tallies(self) -> dict[str, Counter[str]]:
         tallies = {camera: Counter(counts) for camera, counts in self._earlier_tallies.items()}
-        for camera, counts in self._group.counts.copy().items():
+        for camera, counts in self._counts.copy().items():
             tallies.setdefault(camera, Counter()).update({name: getattr(counts, name) for name in _TALLIED})
         return tallies
 
@@ -89,7 +89,7 @@ def _follow(
             leg.stopped = True
             break
         leg.drafts += group.follow(batch.frames)
-        leg.frames += [_Mark(f.camera, f.index, f.time_s, f.after_gap) for f in batch.frames]
+        leg.frames += [Mark(f.camera, f.index, f.time_s, f.after_gap) for f in batch.frames]
         for camera in batch.ended:
             leg.drafts += group.finish(camera)
         if leg.drafts or len(leg.frames) >= _LONGEST_LEG:
@@ -109,10 +109,10 @@ def observe(
     clock_zero: float,
 ) -> bool:
     """Read the footage that the store has not seen yet. False if the monitor stopped that."""
-    recorder = _Recorder(store, group, clock_zero)
+    recorder = Recorder(store, group.counts, clock_zero)
     resume = {camera: Position(done.last_frame, done.end_s) for camera, done in recorder.latest.items()}
     frames, finished = sum(stretch.frames for stretch in store.observations.coverage()), True
-    with Reader(recordings, duration_s=duration_s, resume=resume) as reader:
+    with Reader(recordings, duration_s=duration_s, resume=resume, skim=not group.every_frame) as reader:
         total = frames + reader.total_frames
 
         def commit() -> None:

@@ -63,8 +63,12 @@ class CameraTracks:
         kinds: Sequence[str],
         next_number: int,
         numbered: bool = False,
+        paced: bool = False,
     ) -> None:
-        """With `numbered`, detections come with another tracker's numbers, which are followed."""
+        """With `numbered`, detections come with another tracker's numbers, which are followed.
+
+        With `paced`, only as many frames are due as the tracks need.
+        """
         self.next_number = next_number
         self.seen: list[Seen] = []
         self.picture_wh = _square_pixel_wh(first)
@@ -75,7 +79,8 @@ class CameraTracks:
         self._tracks: dict[int, _Track] = {}
         self._frames: list[tuple[int, float]] = []
         """The index and time of each frame for which a row may still be needed."""
-        self._detected_s = self._updated_s = first.time_s
+        self._detected_s = self._looked_s = self._updated_s = first.time_s
+        self._paced, self._longest_step_s = paced, 0.0
 
     def continues_with(self, frame: Frame) -> bool:
         same_shape = frame.size_wh == self._frame_wh and _square_pixel_wh(frame) == self.picture_wh
@@ -90,20 +95,24 @@ class CameraTracks:
         """Note a frame in which nothing was looked for."""
         self._frames.append((frame.index, frame.time_s))
 
+    def is_due(self, frame: Frame, frame_step_s: float) -> bool:
+        """Whether it would be too late to look at the frame after this one."""
+        return frame.time_s + frame_step_s - self._looked_s >= self._longest_step_s
+
     def expected(self, time_s: float) -> Floats:
         """The boxes in the `picture` at which tracks need a look, whether or not anything changes there."""
         assert isinstance(self._tracker, Tracker)
         return self._tracker.expected(time_s)
 
     def rest(self, frame: Frame) -> bool:
-        """Whether a frame in which nothing changed can be skipped, with no update coming late."""
+        """Take a due frame in which nothing changed. False if it must be observed, for an update's sake."""
         if not self._tracks:
             self._frames.clear()
-            self._detected_s = self._updated_s = frame.time_s
-            return True
-        return (
-            bool(self._frames) and 2 * frame.time_s - self._frames[-1][1] - self._updated_s <= UPDATE_PERIOD_S
-        )
+            self._updated_s = frame.time_s
+        elif self._update_is_due(frame.time_s):
+            return False
+        self._looked_s = frame.time_s
+        return True
 
     def observe(self, frame: Frame, rgb: NDArray[np.uint8], detections: Detections) -> list[Draft]:
         """Take what was detected in `rgb`, the frame's `picture`."""
@@ -114,17 +123,22 @@ class CameraTracks:
         if len(step.key):
             self._record(frame, rgb, detections[step.detection], step)
         drafts = self._drafts([self._tracks.pop(key) for key in step.ended], frame.time_s, ended=True)
-        next_s = 2 * frame.time_s - self._detected_s
-        if next_s - self._updated_s > UPDATE_PERIOD_S:
+        if self._paced and isinstance(self._tracker, Tracker):
+            self._longest_step_s = self._tracker.longest_step_s()
+        if self._update_is_due(frame.time_s):
             drafts += self._drafts(list(self._tracks.values()), frame.time_s, ended=False)
             self._updated_s = frame.time_s
             oldest = min((track.rows[0][0] for track in self._tracks.values()), default=math.inf)
             self._frames = [row for row in self._frames if row[0] >= oldest]
-        self._detected_s = frame.time_s
+        self._detected_s = self._looked_s = frame.time_s
         return drafts
 
     def end(self) -> list[Draft]:
         return self._drafts(list(self._tracks.values()), self._detected_s, ended=True)
+
+    def _update_is_due(self, time_s: float) -> bool:
+        next_s = time_s + max(time_s - self._looked_s, self._longest_step_s)
+        return next_s - self._updated_s > UPDATE_PERIOD_S
 
     def _record(self, frame: Frame, rgb: NDArray[np.uint8], found: Detections, step: Step) -> None:
         hidden = spoiled_share(found.xyxy, self._tracker.kind_of_label[found.label]).sum(axis=1).clip(max=1)

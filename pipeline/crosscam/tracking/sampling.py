@@ -12,6 +12,8 @@ MAX_HIDDEN = 0.2
 SHORTEST_GAP_S = 0.6
 """Bounds what one track can cost."""
 MOVING_GAP_S = 1.5
+GAP_GROWTH = 1.3
+"""Each sample adds less than the one before, so the gap grows, up to the resting one."""
 RESTING_GAP_S = 4.0
 """Doubles with each sample for as long as the object stays where it is."""
 PATIENCE_S = 2.0
@@ -40,7 +42,7 @@ class CropChooser:
         self._interrupted_s = -math.inf
         self._headings = {UNKNOWN_HEADING}
         self._best_quality = 0.0
-        self._resting_gap_s = RESTING_GAP_S
+        self._moving_gap_s, self._resting_gap_s = MOVING_GAP_S / GAP_GROWTH, RESTING_GAP_S
 
     def interrupt(self, time_s: float) -> None:
         """Note a moment at which the track may have jumped to another object."""
@@ -59,9 +61,11 @@ class CropChooser:
         view, crop = self._held
         # The first views of a track often show only the part that has come into the frame.
         wait_s = PATIENCE_S if view.hidden > MAX_HIDDEN else SHORTEST_GAP_S
-        if not ended and time_s - self._start_s < wait_s:
+        may_clear = view.hidden > 0 and view.time_s == time_s and self._last is not None
+        if not ended and (may_clear or time_s - self._start_s < wait_s):
             return None
         self._resting_gap_s = RESTING_GAP_S if self._has_moved(view) else 2 * self._resting_gap_s
+        self._moving_gap_s = min(self._moving_gap_s * GAP_GROWTH, RESTING_GAP_S)
         self._held, self._last = None, view
         self._headings.add(view.heading)
         self._best_quality = max(self._best_quality, view.quality)
@@ -76,7 +80,7 @@ class CropChooser:
         if view.quality > self._best_quality + BETTER_QUALITY or elapsed_s >= self._resting_gap_s:
             return True
         return self._has_moved(view) and (
-            elapsed_s >= MOVING_GAP_S
+            elapsed_s >= self._moving_gap_s
             or self._interrupted_s > self._last.time_s
             or view.heading not in self._headings
         )

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crosscam.detection.detections import Detections
-from crosscam.tracking import association, colours, motion
+from crosscam.tracking import association, colours, motion, pace
 from crosscam.tracking.association import Indices, Mask
 from crosscam.tracking.boxes import Floats, spoiled_share
 from crosscam.tracking.crops import RESTING_SPEED
@@ -145,10 +145,18 @@ class Tracker:
         keys, confirmed = tracks["key"][rows], tracks["confirmed"][rows]
         return Step(keys, usable[columns], motion.xyxy(state), motion.velocity_xy(state), confirmed, ended)
 
+    def longest_step_s(self) -> float:
+        """How long the next detections may take to come."""
+        tracks = self._tracks
+        if not len(tracks):
+            return pace.CALM_S
+        new = self._time_s - tracks["born_s"] < TENTATIVE_LOST_S
+        return pace.longest_step_s(self._state, new & (self._first_speed[tracks["kind"]] > pace.FAST_SPEED))
+
     def expected(self, time_s: float) -> Floats:
         """Where the tracks will be that need another look: moving, just missed, or close to confirmation."""
         tracks, state = self._tracks, self._state
-        moving = np.hypot(*state[motion.VELOCITY, :2]) > RESTING_SPEED * motion.size(state[motion.POSITION])
+        moving = pace.speed(state) > RESTING_SPEED
         promising = (tracks["score"] >= STEADY_SCORE) & (time_s - tracks["born_s"] < 2 * STEADY_S)
         unsettled = np.where(tracks["confirmed"], moving | (tracks["seen_s"] < self._time_s), promising)
         if not unsettled.any():

@@ -37,6 +37,7 @@ def read_frames(
     on_error: Callable[[FileError], None],
     after: Position | None = None,
     until_s: float = math.inf,
+    skim: bool = False,
 ) -> Generator[Frame, None, None]:
     """The frames after `after` and before `until_s`. A damaged file gives what it can."""
     after = after or Position()
@@ -52,7 +53,7 @@ def read_frames(
         if not repeats and segment.start_s <= last_s:
             # The file before this one was longer than it said.
             segment = replace(segment, start_s=last_s + LEAST_STEP_S)
-        with closing(_read_segment(recording.camera, segment, on_error)) as frames:
+        with closing(_read_segment(recording.camera, segment, on_error, skim)) as frames:
             for frame, period_s in frames:
                 if frame.time_s > until_s - _SAME_TIME_S:
                     return
@@ -68,7 +69,7 @@ def read_frames(
 
 
 def _read_segment(
-    camera: str, segment: Segment, on_error: Callable[[FileError], None]
+    camera: str, segment: Segment, on_error: Callable[[FileError], None], skim: bool
 ) -> Generator[tuple[Frame, float], None, None]:
     """A file's frames, numbered within it, each with the usual step between frames there."""
     source = printable(segment.path)
@@ -80,7 +81,9 @@ def _read_segment(
     with video:
         orientation = None
         try:
-            for index, (time_s, (_, _, picture)) in enumerate(video.pictures()):
+            for index, (time_s, (_, _, decoded)) in enumerate(video.pictures(skim)):
+                if decoded is not None:
+                    picture = decoded
                 # Asked once: a picture whose side data was read lives until the garbage collector runs.
                 orientation = orientation or Orientation.of(picture)
                 frame = Frame(
@@ -92,6 +95,7 @@ def _read_segment(
                     cache(partial(upright_rgb, picture, orientation)),
                     pixel_aspect=video.pixel_aspect ** (-1 if orientation.transpose else 1),
                     preview=partial(upright_preview, picture, orientation),
+                    decoded=decoded is not None,
                 )
                 yield frame, 1 / video.fps
         finally:

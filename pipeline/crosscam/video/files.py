@@ -16,6 +16,7 @@ from av.format import Flags
 from av.stream import Disposition
 
 from crosscam.errors import InputError
+from crosscam.video.skimming import Skimmer
 from crosscam.video.timing import MPEG_WRAP_S, Item, Stamped, rising_times
 
 # Self-contained video formats only. FFmpeg would also play pictures, text, and lists of files or addresses.
@@ -101,10 +102,13 @@ class VideoFile:
     def __exit__(self, *_: object) -> None:
         self._resources.close()
 
-    def pictures(self) -> Iterator[tuple[float, Stamped[av.VideoFrame]]]:
-        """All that can be decoded, each picture with its time since the start of the video."""
+    def pictures(self, skim: bool = False) -> Iterator[tuple[float, Stamped[av.VideoFrame | None]]]:
+        """All that can be decoded, each picture with its time since the start of the video.
+
+        With `skim`, some after the first may be None: they were passed over to save time.
+        """
         lead_s = None
-        for time_s, stamped in rising_times(self._decode(), self._format in _WRAPPING_FORMATS):
+        for time_s, stamped in rising_times(self._decode(skim), self._format in _WRAPPING_FORMATS):
             if lead_s is None:
                 lead_s = self._lead_s(stamped.stamp_s)
             self._time_s = lead_s + time_s
@@ -164,9 +168,11 @@ class VideoFile:
         times_s = [time_s for packet in recent if (time_s := self._seconds(packet.dts)) is not None]
         return any(1.5 / self.fps < b - a < MPEG_WRAP_S / 2 for a, b in pairwise(times_s))
 
-    def _decode(self) -> Iterator[Stamped[av.VideoFrame]]:
-        started = False
+    def _decode(self, skim: bool) -> Iterator[Stamped[av.VideoFrame | None]]:
+        started, skimmer = False, Skimmer(self._stream, self.fps)
         for packet in self._packets():
+            if skim and packet is not None and skimmer.passes_over(packet):
+                continue
             with av.logging.Capture() as log:
                 try:
                     pictures, failure = self._stream.codec_context.decode(packet), ""
@@ -180,8 +186,10 @@ class VideoFile:
                 started = True
                 if picture.is_corrupt:
                     self._note_damage("part of a frame is missing")
+                yield from (self._stamped(*ticks, None) for ticks in skimmer.passed_before(picture))
                 stamp = picture.dts if self._format in _DECODE_ORDER_FORMATS else picture.pts
                 yield self._stamped(stamp, picture.duration, picture)
+        yield from (self._stamped(*ticks, None) for ticks in skimmer.passed_before(None))
 
     def _stamped(self, stamp: int | None, duration: int | None, item: Item) -> Stamped[Item]:
         # In an AVI file, a frame's duration is one tick of the clock, whatever the frame rate.

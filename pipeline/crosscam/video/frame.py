@@ -28,5 +28,7 @@ class Frame:
     """A pixel's width over its height. The picture is not stretched to make up for it."""
     preview: Callable[[tuple[int, int]], NDArray[np.uint8]] | None = None
     """Gives a rough upright picture of any small (width, height), for much less than `rgb` costs."""
+    decoded: bool = True
+    """False for a frame that a skimming reader passed over. Its picture is that of an earlier frame."""
     found: Detections | None = None
     """What a host program detected here. Such a frame is always tracked, and never shown to the detector."""

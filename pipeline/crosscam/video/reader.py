@@ -34,6 +34,7 @@ class Reader:
     """Iterate over it once, inside `with`. No frame is dropped, however slowly they are taken.
 
     `duration_s` counts from the earliest camera's start. `resume` gives each camera's last finished frame.
+    With `skim`, some frames of large pictures come undecoded.
     """
 
     def __init__(
@@ -41,6 +42,7 @@ class Reader:
         recordings: Sequence[Recording],
         duration_s: float | None = None,
         resume: Mapping[str, Position] | None = None,
+        skim: bool = False,
     ) -> None:
         self.errors: list[FileError] = []
         """Grows as files turn out to be damaged."""
@@ -48,10 +50,10 @@ class Reader:
         until_s = math.inf if duration_s is None else min(r.start_s for r in recordings) + duration_s
         resume = resume or {}
         self._streams = [
-            read_frames(r, self.errors.append, resume.get(r.camera), until_s) for r in recordings
+            read_frames(r, self.errors.append, resume.get(r.camera), until_s, skim) for r in recordings
         ]
         self.total_frames = sum(
-            _frames_between(r, resume.get(r.camera, Position()).time_s, until_s) for r in recordings
+            frames_between(r, resume.get(r.camera, Position()).time_s, until_s) for r in recordings
         )
         """About how many frames are to come."""
         self._pool = ThreadPoolExecutor(os.cpu_count(), "decode")
@@ -98,7 +100,7 @@ class Reader:
         yield time_s, recording.camera
 
 
-def _frames_between(recording: Recording, after_s: float, until_s: float) -> int:
+def frames_between(recording: Recording, after_s: float, until_s: float) -> int:
     frames = 0.0
     for segment in recording.segments:
         wanted_s = min(segment.end_s, until_s) - max(segment.start_s, after_s)

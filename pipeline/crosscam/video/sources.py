@@ -147,6 +147,7 @@ def _probe(path: Path) -> Segment:
         if first is None:
             raise UnreadableError(path, "none of its frames can be decoded")
         picture = first[1].item
+        assert picture is not None
         size_wh = Orientation.of(picture).size_wh(picture)
         if video.rate_is_assumed:
             log.warning("%s states no frame rate; taking %g frames a second", printable(path), video.fps)

@@ -17,7 +17,8 @@ async function refreshCameras() {
   // Decoded before they are shown, or the pictures would blink.
   await Promise.allSettled([...current.querySelectorAll(".screen img")].map((image) => image.decode()));
   byId("status").replaceWith(status);
-  if (byId("pause").checked || current.isEqualNode(byId("current"))) return;
+  // A link that was replaced while the button is down on it would lose the click.
+  if (byId("pause").checked || byId("current").matches(":active") || current.isEqualNode(byId("current"))) return;
   const focused = byId("current").querySelector("a:focus");
   byId("current").replaceWith(current);
   [...current.querySelectorAll("a")].find((link) => link.href === focused?.href)?.focus({ preventScroll: true });

@@ -24,15 +24,19 @@ PEOPLE_FOR_HALF_BIAS = 2.0
 CAMERA_SLOTS = 16
 """On a larger site cameras share slots, which only makes the matcher a little more demanding."""
 CHUNK = 8192
-VIEWS_FOR_HALF_BIAS = 20.0
-REPEATS_A_DIRECTION = 4.0
-"""Whitening is at half strength once it has seen so many repeated views for each direction."""
+VIEWS_FOR_HALF_BIAS = 5.0
+SURE_REPEATS = 2.0, 1
+LINKED_REPEATS = 4.0, 2
+"""Repeated views a direction at which whitening is at half strength, and how steeply it sets in."""
 FLATTENING = 2.0
 """Damps the directions in which most people vary, along which crowds of look-alikes gather."""
 
-_SIDES_OF_VIEW = np.array(
-    [[1, 1, 1, 1], [4, 0, 0, 0], [2, 2, 0, 0], [0, 4, 0, 0], [0, 2, 2, 0], [0, 0, 4, 0], [0, 0, 2, 2], [0, 0, 0, 4], [2, 0, 0, 2]], np.float32
-) / 4  # fmt: skip
+_SIDES_OF_VIEW = np.vstack(
+    [
+        np.full(4, 0.25),
+        (np.eye(4)[np.arange(HEADINGS) // 2] + np.eye(4)[np.arange(1, HEADINGS + 1) // 2 % 4]) / 2,
+    ]
+)
 """How much an unknown heading, and each known one, shows of an object's four sides."""
 
 
@@ -123,10 +127,8 @@ class Space:
         who = who * 2 + samples.mode
         residuals = vectors - _means(who, vectors, samples.weight)[who]
         view_bias = _means(samples.view, residuals, samples.weight, VIEWS, VIEWS_FOR_HALF_BIAS)
-        projection = None
-        if Cue.WHITENING in site.cues:
-            repeats = len(who) - len(np.unique(who))
-            projection = _whitening(residuals - view_bias[samples.view], samples.weight, repeats)
+        vectors -= view_bias[samples.view]
+        projection = _whitening(vectors, samples, who) if Cue.WHITENING in site.cues else None
         if len(rows) >= PIECES_TO_REDUCE and vectors.shape[1] > KEPT_DIRECTIONS:
             projection = _principal(_means(samples.piece, vectors, samples.weight), projection)
         return cls(camera_bias, view_bias, projection)
@@ -177,7 +179,7 @@ def share_removed(people: Floats) -> Floats:
 
 
 def _camera_bias(samples: Samples, who: Ints, people: Floats) -> Floats:
-    """The site's mean, plus how each mode differs from it, plus how each camera in each mode does from that."""
+    """The site's mean, plus each mode's difference from it, plus each camera's from that."""
 
     def means(group: Ints, vectors: Floats, groups: int) -> Floats:
         # Someone who is seen again and again still counts once.
@@ -193,15 +195,24 @@ def _camera_bias(samples: Samples, who: Ints, people: Floats) -> Floats:
     return (site * share_removed(people.max()) + modes + cells).astype(np.float32)
 
 
-def _whitening(residuals: Floats, weight: Floats, repeats: int) -> Floats | None:
-    """Shrinks the directions in which one identity varies, the less the fewer repeats were seen."""
-    scatter = (residuals.T * weight.astype(np.float32)) @ residuals
-    if not repeats or scatter.trace() < 1e-6:
+def _whitening(vectors: Floats, samples: Samples, who: Ints) -> Floats | None:
+    """Shrinks the directions in which one identity varies, the less the fewer repeated views were seen.
+
+    Repeats within a piece are sure. The others rest on links, which a few of them would merely confirm.
+    """
+    width = vectors.shape[1]
+    variation = np.zeros((width, width), np.float32)
+    for group, (for_half, power) in (samples.piece * 2 + samples.mode, SURE_REPEATS), (who, LINKED_REPEATS):
+        if repeats := len(group) - np.count_nonzero(np.bincount(group)):
+            residuals = vectors - _means(group, vectors, samples.weight)[group]
+            scatter = (residuals.T * samples.weight.astype(np.float32)) @ residuals
+            variation += scatter * (
+                width / (scatter.trace() + 1e-6) / (1 + (for_half * width / repeats) ** power)
+            )
+    if not variation.any():
         return None
-    variance, directions = np.linalg.eigh(scatter / scatter.trace() * len(scatter))
-    return directions / np.sqrt(
-        1 + variance / np.float32(1 + (REPEATS_A_DIRECTION * len(scatter) / repeats) ** 2)
-    )
+    variance, directions = np.linalg.eigh(variation)
+    return directions / np.sqrt(1 + variance)
 
 
 def _principal(vectors: Floats, projection: Floats | None) -> Floats:

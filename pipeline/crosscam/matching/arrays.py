@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 Ints = NDArray[np.int64]
-Floats = NDArray[np.floating[Any]]
+Floats = NDArray[Any]
 Flags = NDArray[np.bool_]
+WeightedPairs = tuple[Ints, Ints, Floats]
 
 EVERY_LAG_UP_TO = 16
 THINNED_LAGS = 32
@@ -54,7 +55,11 @@ def simultaneous(start: Floats, end: Floats) -> tuple[Ints, Ints]:
     return expand_ranges(np.arange(1, len(start) + 1), start.searchsorted(end, "right"))
 
 
-def sample_pairs(stop: Ints, limit: int) -> tuple[Ints, Ints, Floats]:
+def join_pairs(one: WeightedPairs, other: WeightedPairs) -> WeightedPairs:
+    return np.append(one[0], other[0]), np.append(one[1], other[1]), np.append(one[2], other[2])
+
+
+def sample_pairs(stop: Ints, limit: int) -> WeightedPairs:
     """About `limit` or fewer pairs i < j < stop[i], each with the number of pairs that it stands for.
 
     Neighbours are all taken and distant pairs thinned, since short gaps matter most.
@@ -73,7 +78,7 @@ def sample_pairs(stop: Ints, limit: int) -> tuple[Ints, Ints, Floats]:
     return first, first + 1 + edges[stratum] + random.integers(width), width / share
 
 
-def sample_group_pairs(group: Ints, limit: int) -> tuple[Ints, Ints, Floats]:
+def sample_group_pairs(group: Ints, limit: int) -> WeightedPairs:
     """`sample_pairs` among the rows of each group."""
     order = group.argsort(kind="stable")
     first, second, weight = sample_pairs(group[order].searchsorted(group[order], "right"), limit)

@@ -1,9 +1,9 @@
 """What a similarity says about identity, found without labels for whichever model made the vectors.
 
-A vector is taken to be an identity, plus how that identity looks to one camera, plus how it looks from one
-side, plus the noise of one crop. That fixes the similarity to expect of a match, for any two pools of views. Strangers follow a
-heavy-tailed distribution, since some do look alike. Similarities are Fisher's z, whose spread depends
-little on its mean.
+A vector is taken to be an identity, plus how it looks to one camera, plus how it looks from one side, plus
+the noise of one crop. That fixes the similarity to expect of a match, for any two pools of crops. Strangers
+follow a heavy-tailed distribution, since some do look alike. Similarities are Fisher's z, whose spread
+depends little on its mean.
 """
 
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from crosscam.matching.appearance import Looks
-from crosscam.matching.arrays import Floats, Ints, simultaneous, weighted_quantile
+from crosscam.matching.arrays import Floats, Ints, WeightedPairs, simultaneous, weighted_quantile
 from crosscam.matching.pieces import Pieces
 
 PAIRS = 30_000
@@ -21,7 +21,9 @@ PRIOR_PAIRS = 4.0
 RAW_STRANGER_COSINES = np.array([0.5, 0.5, 0.7])
 """What is assumed of a model that has shown no two people at once, with 0, 1 and 2 monochrome sides."""
 PRIOR_SPREAD = 0.2
-PRIOR_NOISES = (0.7, 0.3, 0.2)
+LEAST_MATCH_SPREAD = 0.2
+"""The matches that were found are the more alike ones, so their spread understates the true one."""
+PRIOR_NOISES = (0.7, 0.5, 0.1)
 """The variances of a crop, a camera and a side, relative to that between identities."""
 CAMERA = 1
 BEST_AGREEMENT = 0.98
@@ -31,15 +33,12 @@ STRANGER_PEAK, STRANGER_90TH = 0.38, 1.476
 """Its density at 0 and its 90th percentile."""
 MATCH_85TH = 1.73
 """The 85th percentile of the logistic distribution, which matches follow."""
-MONOCHROME_CAUTION = 0.0
-"""Without colour there are more look-alikes than the spread of strangers suggests."""
 CLEAR_WEIGHT = 0.3
 """A look with less behind it counts in proportion."""
 STEADY_SPREAD = 0.3
 """The share of strangers' spread that no amount of noise takes away."""
 _FACTORS = np.exp(np.linspace(-3.6, 2.4, 31))
 
-WeightedPairs = tuple[Ints, Ints, Floats]
 _NO_PAIRS = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0)
 
 
@@ -125,7 +124,7 @@ class Calibration:
             match_spread = _blend(shortfall, match_weight, 0.85, self.match_spread[modes])
             excess = (stranger.z - stranger.centre(centres)) / _widening(stranger.agreement(noises[:, None]))
             spread = _blend(excess / STRANGER_90TH, stranger_weight, 0.9, self.stranger_spread[modes])
-            fitted.append((centres, max(spread, 0.02), noises, max(match_spread, PRIOR_SPREAD / 2)))
+            fitted.append((centres, max(spread, 0.02), noises, max(match_spread, LEAST_MATCH_SPREAD)))
         return type(self)(*map(np.array, zip(*fitted, strict=True)))
 
     def log_odds(self, looks: Looks, first: Ints, second: Ints) -> Floats:
@@ -140,9 +139,7 @@ class Calibration:
         excess = np.maximum(pairs.z - centre, 0) / stranger_scale
         as_match = -shortfall - 2 * np.log1p(np.exp(-shortfall)) - np.log(match_scale)
         tail = (STRANGER_FREEDOM + 1) / 2 * np.log1p(excess**2 / STRANGER_FREEDOM)
-        return (
-            as_match - np.log(STRANGER_PEAK / stranger_scale) + tail
-        ) * pairs.trust - MONOCHROME_CAUTION * (pairs.modes > 0)
+        return (as_match - np.log(STRANGER_PEAK / stranger_scale) + tail) * pairs.trust
 
 
 def _fit_noises(match: Comparison, weight: Floats, stranger_z: Floats, assumed: Floats) -> Floats:

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from crosscam.matching.appearance import PIECES_TO_LEARN_FROM, Space, share_removed
-from crosscam.matching.arrays import Floats, Ints, sample_group_pairs
-from crosscam.matching.calibration import PAIRS, Calibration, WeightedPairs, seen_together
+from crosscam.matching.arrays import Floats, Ints, WeightedPairs, join_pairs, sample_group_pairs
+from crosscam.matching.calibration import PAIRS, Calibration, seen_together
 from crosscam.matching.pieces import Pieces
 from crosscam.matching.site import Cue, Site
 
@@ -33,7 +33,7 @@ class Census(NamedTuple):
         together = seen_together(pieces)
         proven = *together, np.ones(len(together[0]))
 
-        cell, seen = pieces["camera"] * 2 + raw.weight.argmax(axis=1), raw.weight.any(axis=1)
+        cell, seen = pieces["camera"] * 2 + raw.weight.argmax(axis=1), raw.weight.sum(axis=1) > 0
         first, second, count = sample_group_pairs(cell, PAIRS)
         count = count * seen[first] * seen[second]
         alike = Calibration.assumed(np.zeros(2)).fitted(raw, proven).log_odds(raw, first, second) > 0
@@ -44,8 +44,7 @@ class Census(NamedTuple):
         people = sizes**2 / np.maximum(sizes + 2 * np.bincount(cell[first], count * alike, cells), 1)
 
         unlike = first[~alike], second[~alike], np.full((~alike).sum(), UNPROVEN_WEIGHT)
-        first, second, weight = map(np.concatenate, zip(proven, unlike, strict=True))
-        return cls(people.reshape(-1, 2), rows, (first, second, weight))
+        return cls(people.reshape(-1, 2), rows, join_pairs(proven, unlike))
 
     def assumed(self, site: Site) -> Calibration:
         removed = share_removed(self.people.max(axis=0))

@@ -72,8 +72,8 @@ def split(tracklets: Sequence[Tracklet]) -> list[list[Tracklet]]:
 def between(tracklet: Tracklet, start_s: float, end_s: float) -> Tracklet:
     """A stretch of a tracklet that has a path. It keeps one row of the path even if it spans none."""
     time_s = tracklet.path["time_s"]
-    low = min(time_s.searchsorted(start_s), len(time_s) - 1)
-    path = tracklet.path[low : max(time_s.searchsorted(end_s, "right"), low + 1)]
+    low = min(int(time_s.searchsorted(start_s)), len(time_s) - 1)
+    path = tracklet.path[low : max(int(time_s.searchsorted(end_s, "right")), low + 1)]
     samples = (tracklet.sample_time_s >= start_s) & (tracklet.sample_time_s <= end_s)
     return replace(_with_samples(tracklet, samples), start_s=start_s, end_s=end_s, path=path)
 
@@ -99,7 +99,8 @@ def _inside(xy: Floats, polygon: Floats) -> Flags:
 def _reappearances(time_s: Floats) -> list[Doubt]:
     steps_s = np.diff(time_s)
     return [
-        (_HIDDEN, back_s - CUT_S) for back_s in time_s[1:][steps_s > max(HIDDEN_S, 2 * np.median(steps_s))]
+        (_HIDDEN, back_s - CUT_S)
+        for back_s in time_s[1:][steps_s > max(HIDDEN_S, 2 * float(np.median(steps_s)))]
     ]
 
 

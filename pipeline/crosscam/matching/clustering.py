@@ -54,7 +54,7 @@ def cluster(
     site: Site,
     levels: Sequence[float] = LEVELS,
 ) -> tuple[Ints, list[Join]]:
-    """Each piece's group after joining those that `pairs` of pieces bring together, and the joins in order."""
+    """Each piece's group after joining some that `pairs` of pieces connect, and the joins in order."""
     groups = int(group.max()) + 1
     pooled = looks.pooled(group, groups)
     one, other, reasons = group[:0], group[:0], np.empty((0, len(REASONS)), np.float32)

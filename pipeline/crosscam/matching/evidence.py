@@ -48,14 +48,17 @@ class Evidence:
         return self._start_s[first], self._end_s[last]
 
     def reasons(self, one: Ints, other: Ints) -> Floats:
-        """A column for each of `REASONS`. A pair that cannot be one identity has a prior of minus infinity."""
+        """A column for each of `REASONS`. The prior of a pair that is ruled out is minus infinity."""
         pieces, model = self._pieces, self._model
         reasons = np.empty((len(one), len(REASONS)), np.float32)
         reasons[:, 0] = model.calibration.log_odds(self._looks, one, other)
         pair, first, second, gap_s = self._neighbours(one, other)
         left, entered = pieces["camera"][first], pieces["camera"][second]
         each = model.transits.reasons(pieces, first, second, self._site)
-        each[:, 0] -= FLATTERY * np.log(np.minimum(self.sizes[one], self.sizes[other]))[pair]
+        flattery = FLATTERY * np.log(np.minimum(self.sizes[one], self.sizes[other]))[pair]
+        each[:, 1] -= np.minimum(flattery, np.maximum(each[:, 1], 0))
+        unproven, apart = model.routes.log_odds(pieces, first, second)
+        each[:, 1] += unproven
         across_cut = (pieces["track"][first] == pieces["track"][second]) & (gap_s < 2 * CUT_S)
         each[across_cut] = 0
         each[across_cut, -1] = SAME_TRACK_LOG_ODDS
@@ -64,6 +67,9 @@ class Evidence:
         best = np.lexsort((-each.sum(axis=1), pair))[first_of_runs(pair)]
         reasons[:, 1:-1] = each[best]
         reasons[:, -1] = np.bincount(pair, overlap_log_odds(model.overlaps, pieces, first, second), len(one))
+        clash = np.zeros(len(one))
+        np.minimum.at(clash, pair, apart)
+        reasons[:, -1] += clash
         reasons[pair[self._site.too_soon(left, entered, gap_s)], 1] = -np.inf
         return reasons
 

@@ -54,7 +54,7 @@ class Gallery:
         row = self._open.setdefault(key, self._size)
         is_new = row == self._size
         known_until_s = -np.inf if is_new else self._pieces["tracklet"][row].sample_time_s[-1]
-        new_samples = np.count_nonzero(tracklet.sample_time_s > known_until_s)
+        new_samples = int((tracklet.sample_time_s > known_until_s).sum())
         piece = tabulate(
             [tracklet], [next(self._tracks) if is_new else self._pieces["track"][row]], self.site
         )
@@ -143,7 +143,7 @@ class Gallery:
         return rows[np.concatenate(nearest)]
 
     def _learn_again(self, now_s: float) -> SiteModel:
-        """Drop what is past the horizon, learn from the rest, and make room for the tracks until next time."""
+        """Drop what is past the horizon, learn from the rest, and make room for more."""
         kept = self._pieces["end_s"][: self._size] >= now_s - self.site.knowledge.horizon_s
         kept[-LEARNING_PIECES:] = kept[list(self._open.values())] = True
         self._keep(kept)

@@ -83,8 +83,8 @@ class SiteKnowledge(StrictModel):
         named = set(self.cameras).union(*self.apart, *(link.cameras for link in self.links))
         if unknown := sorted(named - set(cameras)):
             raise InputError(
-                f"The config names the camera '{unknown[0]}', but the cameras are {', '.join(sorted(cameras))}. "
-                "Correct the name or remove it."
+                f"The config names the camera '{unknown[0]}', but the cameras are "
+                f"{', '.join(sorted(cameras))}. Correct the name or remove it."
             )
 
 

@@ -17,7 +17,8 @@ def link(pieces: Pieces, model: SiteModel, site: Site) -> tuple[Ints, list[Join]
     looks = model.space.looks(pieces, site)
     # Scraps wait for a second pass. A wrong one would otherwise keep two halves of an identity apart.
     solid = np.isnan(pieces["frame_size"]) | (pieces["end_s"] - pieces["start_s"] >= SOLID_S)
-    identity, joins = np.arange(len(pieces)), []
+    identity = np.arange(len(pieces))
+    joins: list[Join] = []
     if solid.any() and not solid.all():
         rows = np.flatnonzero(solid)
         earlier, later = candidates(pieces[rows], looks.take(rows), site.knowledge.horizon_s)

@@ -15,11 +15,12 @@ from crosscam.matching.knowledge import SiteKnowledge
 from crosscam.matching.model import SiteModel
 from crosscam.matching.overlap import Overlap
 from crosscam.matching.records import Tracklet
+from crosscam.matching.routes import Routes
 from crosscam.matching.site import Cue, Site
 from crosscam.matching.transits import Transits
 
 FORMAT_VERSION = 1
-_PARTS = {part.__name__: part for part in (SiteModel, Space, Calibration, Transits, Overlap)}
+_PARTS = {part.__name__: part for part in (SiteModel, Space, Calibration, Transits, Routes, Overlap)}
 
 
 def population_of(tracklet: Tracklet) -> str:

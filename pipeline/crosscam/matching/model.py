@@ -11,6 +11,7 @@ from crosscam.matching.calibration import PAIRS, Calibration, seen_together
 from crosscam.matching.census import UNPROVEN_WEIGHT, Census
 from crosscam.matching.overlap import Overlap, learn_overlaps
 from crosscam.matching.pieces import Pieces
+from crosscam.matching.routes import Routes
 from crosscam.matching.site import Cue, Site
 from crosscam.matching.transits import Transits
 
@@ -25,6 +26,7 @@ class SiteModel:
     space: Space
     calibration: Calibration
     transits: Transits
+    routes: Routes
     overlaps: tuple[Overlap, ...]
     pieces: int
     """How many it was learned from."""
@@ -39,7 +41,12 @@ class SiteModel:
         following = pieces["start_s"].searchsorted(pieces["end_s"] + site.knowledge.horizon_s, "right") - rows
         flat = np.log(min(1, max(ASSUMED_MATCHES / following.mean(), max(census.people.max(), 1) ** -2.0)))
         return cls(
-            space, calibration, Transits.flat(float(flat)), _overlaps(pieces, rows, site, ()), len(pieces)
+            space,
+            calibration,
+            Transits.flat(float(flat)),
+            Routes.unknown(),
+            _overlaps(pieces, rows, site, ()),
+            len(pieces),
         )
 
     def refined(self, pieces: Pieces, identity: Ints, site: Site) -> Self:
@@ -60,12 +67,24 @@ class SiteModel:
         calibration = census.assumed(site).fitted(space.looks(pieces, site), strangers, matches)
 
         transits = Transits.learn(pieces, identity, site)
+        routes = (
+            Routes.learn(pieces, identity, len(site.cameras.names))
+            if Cue.ROUTES in site.cues
+            else Routes.unknown()
+        )
         return type(self)(
-            space, calibration, transits, _overlaps(pieces, identity, site, self.overlaps), len(pieces)
+            space,
+            calibration,
+            transits,
+            routes,
+            _overlaps(pieces, identity, site, self.overlaps),
+            len(pieces),
         )
 
     def tentative(self) -> Self:
-        return replace(self, transits=replace(self.transits.raised(TENTATIVE_LOG_ODDS), route_doubt=None))
+        """More willing to link, and open to routes that are not yet proven."""
+        routes = replace(self.routes, unproven=0 * self.routes.unproven)
+        return replace(self, transits=self.transits.raised(TENTATIVE_LOG_ODDS), routes=routes)
 
     def knows_cameras(self, pieces: Pieces) -> bool:
         return bool(pieces["camera"].max() < len(self.space.camera_bias) - 1)

@@ -52,7 +52,7 @@ def match_offline(
         offset = len(parts)
         parts += pieces["tracklet"].tolist()
         identities += (identity + offset).tolist()
-        joins += [Join(kept + offset, absorbed + offset, *rest) for kept, absorbed, *rest in joined]
+        joins += [join._replace(kept=join.kept + offset, absorbed=join.absorbed + offset) for join in joined]
 
     found, rows = _numbered(parts, identities, knowledge)
     links = explain(found, rows, joins)

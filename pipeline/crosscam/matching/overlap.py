@@ -152,7 +152,7 @@ def _feet_at(pieces: Pieces, rows: Ints, time_s: Floats) -> Floats:
 
 def _search(together: _Together, seeds: Ints, guess: Floats | None) -> Floats | None:
     """RANSAC over pairs of pieces that appearance has matched, each good try refitted to all that agree."""
-    seen = ~np.isnan(together.here + together.there).any(axis=-1)
+    seen = np.isfinite(together.here[..., 0] + together.there[..., 0])
     seeds = seeds[seen[seeds].sum(axis=1) >= MOMENTS // 2]
     weight = np.sqrt(together.duration_s)
     random = np.random.default_rng(0)
@@ -194,7 +194,7 @@ def _verified(
     duration_s = together.duration_s
     of_matched = duration_s[agreeing & matched].sum() / (duration_s[seen & matched].sum() + 1e-9)
     of_others = duration_s[agreeing & ~matched].sum() / (duration_s[seen & ~matched].sum() + 1e-9)
-    if agreeing.sum() < FEWEST_AGREEING or (matched.any() and of_matched < max(0.5, 3 * of_others)):
+    if agreeing.sum() < FEWEST_AGREEING or of_matched < max(0.5, 3 * of_others):
         return None
     match_median = max(float(np.nanmedian(distances[agreeing | matched])), 0.05)
     others = distances[seen & ~agreeing]

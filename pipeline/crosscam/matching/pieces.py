@@ -1,6 +1,7 @@
 """The table that the matcher works on: a row for each stretch of a track, in order of start."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +41,9 @@ _NOWHERE = (np.nan, np.nan)
 def tabulate(tracklets: Sequence[Tracklet], tracks: Sequence[int], site: Site) -> Pieces:
     """A row for each tracklet, in the order given."""
     pieces = np.empty(len(tracklets), PIECE_DTYPE)
+    xy: Any
+    velocity: Any
+    size: Any
     for row, (tracklet, track) in enumerate(zip(tracklets, tracks, strict=True)):
         known = site.knowledge.camera(tracklet.camera)
         feet, xy, velocity, size, frame_size = None, (_NOWHERE,) * 2, (_NOWHERE,) * 2, _NOWHERE, np.nan

@@ -18,6 +18,7 @@ class Cue(StrEnum):
     WHITENING = "whitening"
     MONOCHROME = "monochrome"
     TRANSIT = "transit"
+    ROUTES = "routes"
     ZONE = "zone"
     CLASS = "class"
     MOTION = "motion"

@@ -8,10 +8,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.special import expit
 
-from crosscam.matching.arrays import Floats, Ints, sample_group_pairs, sample_pairs
+from crosscam.matching.arrays import Floats, Ints, join_pairs, sample_group_pairs, sample_pairs
 from crosscam.matching.motion import motion_log_odds
 from crosscam.matching.pieces import ENTRY, EXIT, Pieces
 from crosscam.matching.site import Cue, Site
@@ -21,11 +20,9 @@ ZONES_A_SIDE = 3
 PRIOR_MATCHES = 2.0
 GAP_STEP = 0.33
 """On an axis that is linear near zero and logarithmic beyond two seconds."""
-ROUTE_SHARE = 0.3
-ROUTE_PEOPLE = 3
-GOOD_LOG_ODDS = -2.0
 UNDERCOUNT = 1.0
-"""The log of how many matching pairs there are for each that was found, set so that confidence is calibrated."""
+"""The log of how many matching pairs there are for each that was found. It makes confidences come true."""
+GOOD_LOG_ODDS = -2.0
 CUES = ("prior", "transit", "zone", "heading", "class", "motion")
 _TABLE_CUES = (Cue.TRANSIT, Cue.TRANSIT, Cue.TRANSIT, Cue.TRANSIT, Cue.ZONE, Cue.VIEW, Cue.CLASS)
 _COLUMNS = (1, 1, 1, 1, 2, 3, 4)
@@ -38,8 +35,6 @@ class Transits:
     """(cameras + 1, 2, 2): the corners of the area in which each camera's tracks begin and end."""
     keys: tuple[Ints, ...] = ()
     log_lifts: tuple[Floats, ...] = ()
-    route_doubt: Floats | None = None
-    """(cameras + 1, cameras + 1) log-odds against cameras that hardly anyone was seen to pass between."""
 
     @classmethod
     def flat(cls, log_odds: float) -> Self:
@@ -49,7 +44,7 @@ class Transits:
     def learn(cls, pieces: Pieces, identity: Ints, site: Site) -> Self:
         reach = pieces["start_s"].searchsorted(pieces["end_s"] + site.knowledge.horizon_s, "right")
         strangers, matches = sample_pairs(reach, PAIRS), sample_group_pairs(identity, PAIRS)
-        first, second, count = map(np.concatenate, zip(strangers, matches, strict=True))
+        first, second, count = join_pairs(strangers, matches)
         matched = np.arange(len(first)) >= len(strangers[0])
         kept = (matched == (identity[first] == identity[second])) & (second < reach[first])
         kept &= pieces["track"][first] != pieces["track"][second]
@@ -77,14 +72,7 @@ class Transits:
             telling = np.abs(lift) > 0.05
             keys.append(cells[telling])
             log_lifts.append(lift[telling])
-        route_doubt = (
-            _route_doubt(pieces["camera"], identity, len(site.cameras.names) + 1)
-            if Cue.TRANSIT in site.cues
-            else None
-        )
-        return cls(bare.flat_log_odds, bare.extents, tuple(keys), tuple(log_lifts), route_doubt).raised(
-            UNDERCOUNT
-        )
+        return replace(bare, keys=tuple(keys), log_lifts=tuple(log_lifts)).raised(UNDERCOUNT)
 
     def raised(self, log_odds: float) -> Self:
         """More willing to link, except where people are so few that the odds are already good."""
@@ -95,9 +83,6 @@ class Transits:
         """Log-odds with a column for each of `CUES`. `first` starts no later than `second`."""
         reasons = np.zeros((len(first), len(CUES)))
         reasons[:, 0] = self.flat_log_odds
-        if self.route_doubt is not None:
-            left, entered = np.minimum(pieces["camera"][[first, second]], len(self.route_doubt) - 1)
-            reasons[:, 1] = self.route_doubt[left, entered]
         if self.keys:
             asked = self._keys(pieces, first, second)
             for column, key, keys, log_lifts in zip(_COLUMNS, asked, self.keys, self.log_lifts, strict=True):
@@ -135,15 +120,6 @@ class Transits:
 
 def _log_ratio(count: Floats, other: Floats) -> Floats:
     return np.log((count + PRIOR_MATCHES) / (other + PRIOR_MATCHES))
-
-
-def _route_doubt(camera: Ints, identity: Ints, cameras: int) -> Floats:
-    """Among many strangers some pair will look alike, so it takes several people to show that a route exists."""
-    visited = csr_array((np.ones(len(camera)), (identity, camera)), (identity.max() + 1, cameras)).sign()
-    shared = (visited.T @ visited).toarray()
-    people = shared.diagonal()
-    needed = np.clip(ROUTE_SHARE * (np.minimum.outer(people, people) - 1), 0, ROUTE_PEOPLE)
-    return np.minimum(np.log((np.maximum(shared - 1, 0) ** 2 + 0.1) / (needed**2 + 0.1)), 0)
 
 
 def _extents(pieces: Pieces, cameras: int) -> Floats:

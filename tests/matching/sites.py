@@ -1,0 +1,97 @@
+"""Made-up tracklets, whose true identities are known."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from crosscam.matching import SiteKnowledge, Tracklet
+from crosscam.scoring import identity_f1
+from crosscam.updates import PATH_DTYPE
+
+NOTHING_KNOWN = SiteKnowledge()
+FRAME_WH = (640, 480)
+
+
+class Crowd:
+    """Makes tracklets of numbered people. Each vector is a common part, a person, a camera and noise."""
+
+    def __init__(self, noise=0.35, camera_bias=0.3, common=1.0, width=64, seed=0):
+        self.noise, self.camera_bias, self.common, self.width = noise, camera_bias, common, width
+        self.random = np.random.default_rng(seed)
+        self.direction = defaultdict(lambda: self.random.standard_normal(width))
+        self.tracklets, self.person = [], {}
+
+    def record(self, person, camera, start_s, end_s, *, look=None, grey=False, **fields):
+        """A tracklet made elsewhere: one vector and no path. `look` dresses the person as another."""
+        looks = [person if look is None else look]
+        return self._add(
+            person, camera, start_s, end_s, looks, [start_s], np.empty(0, PATH_DTYPE), grey, fields
+        )
+
+    def walk(
+        self, person, camera, start_s, end_s, from_xy=(50, 300), to_xy=(590, 300), *, look=None, grey=False
+    ):
+        """A tracklet with a straight path and a sample a second. `look` may be a function of time."""
+        time_s = np.linspace(start_s, end_s, round((end_s - start_s) * 5) + 1)
+        feet = np.linspace(from_xy, to_xy, len(time_s))
+        path = np.zeros(len(time_s), PATH_DTYPE)
+        path["frame"], path["time_s"], path["score"], path["detected"] = (
+            np.rint(time_s * 5),
+            time_s,
+            0.9,
+            True,
+        )
+        path["xyxy"] = np.hstack([feet - (15, 80), feet + np.array([15, 0])])
+        looks = [look(t) if callable(look) else person if look is None else look for t in time_s[::5]]
+        return self._add(
+            person, camera, start_s, end_s, looks, time_s[::5], path, grey, {"frame_wh": FRAME_WH}
+        )
+
+    def _add(self, person, camera, start_s, end_s, looks, sample_time_s, path, grey, fields):
+        vectors = np.array([self.direction[look] for look in looks])
+        if grey:  # Half of what tells people apart is lost, and the model sees something else in its place.
+            vectors[:, ::2] = 2 * self.direction["night"][::2]
+        vectors += self.common * self.direction["anyone"] + self.camera_bias * self.direction[camera]
+        vectors += self.noise * self.random.standard_normal(vectors.shape)
+        tracklet = Tracklet(
+            camera,
+            len(self.tracklets),
+            start_s=float(start_s),
+            end_s=float(end_s),
+            embeddings=vectors.astype(np.float32),
+            sample_time_s=np.array(sample_time_s, float),
+            heading=np.full(len(looks), -1, np.int8),
+            quality=np.ones(len(looks), np.float32),
+            monochrome=np.full(len(looks), grey),
+            path=path,
+            **{"kind": "person", "label": "person", "model_hash": "model", **fields},
+        )
+        self.tracklets.append(tracklet)
+        self.person[tracklet.track] = person
+        return tracklet
+
+    def stream(self, people, cameras="abc", every_s=3.0, transit_s=20.0, start_s=0.0, grey_after_s=np.inf):
+        """People who pass the cameras in turn, several at a time."""
+        for n, person in enumerate(people):
+            time_s = start_s + every_s * (n + self.random.random())
+            for camera in cameras:
+                self.record(person, camera, time_s, time_s + 5, grey=time_s > grey_after_s)
+                time_s += 5 + transit_s + self.random.normal()
+        return self
+
+    def idf1(self, matching, column="identity"):
+        pairs = Counter((self.person[piece.track], getattr(piece, column)) for piece in matching.pieces)
+        return identity_f1(pairs, len(self.tracklets), len(matching.pieces))
+
+    def false_merges(self, matching):
+        people = {(piece.identity, self.person[piece.track]) for piece in matching.pieces}
+        return len(people) - len({identity for identity, _ in people})
+
+
+def identities(matching, *tracklets):
+    by_track = {(piece.camera, piece.track): piece.identity for piece in matching.pieces}
+    return [by_track[tracklet.camera, tracklet.track] for tracklet in tracklets]
+
+
+def together(matching, *tracklets):
+    return len(set(identities(matching, *tracklets))) == 1

@@ -1,0 +1,128 @@
+"""The cues that need the whole recording, each on a site where nothing else can do its work."""
+
+import numpy as np
+import pytest
+from tests.matching.sites import NOTHING_KNOWN, Crowd, identities, together
+
+from crosscam.matching import Cue, SiteKnowledge, match_offline
+from crosscam.matching.planes import project
+
+B_FROM_A = np.array([[-0.9, 0.1, 600], [0.05, 0.8, 40], [0, 0.0003, 1]])
+
+
+def idf1(crowd, knowledge=NOTHING_KNOWN, without=()):
+    return crowd.idf1(match_offline(crowd.tracklets, knowledge, without=without))
+
+
+def shared_square(late_s=0.0):
+    """Two cameras watch people who are hard to tell apart cross one square."""
+    crowd = Crowd(noise=4.5)
+    for person in range(40):
+        ends = crowd.random.uniform((60, 120), (580, 440), (2, 2))
+        crowd.walk(person, "a", 2 * person, 2 * person + 8, *ends)
+        crowd.walk(person, "b", 2 * person + late_s, 2 * person + 8 + late_s, *project(B_FROM_A, ends))
+    return crowd
+
+
+def given_planes():
+    return SiteKnowledge(
+        cameras={"a": {"homography": B_FROM_A.tolist()}, "b": {"homography": np.eye(3).tolist()}}
+    )
+
+
+def test_a_track_that_jumped_to_another_person_is_split():
+    crowd = Crowd()
+    for person in range(3, 9):
+        crowd.walk(person, "a", 100 + 3 * person, 106 + 3 * person, (50, 50 * person), (590, 50 * person))
+    first, second = crowd.walk(1, "a", 0, 5), crowd.walk(2, "a", 50, 55)
+    jumped = crowd.walk(1, "a", 20, 40, look=lambda time_s: 1 if time_s < 29.5 else 2)
+    matching = match_offline(crowd.tracklets, NOTHING_KNOWN)
+    before, after = (piece for piece in matching.pieces if piece.track == jumped.track)
+    assert [before.identity, after.identity] == identities(matching, first, second)
+    assert (before.start_s, before.end_s, after.start_s, after.end_s) == pytest.approx((20, 29.5, 29.5, 40))
+
+
+def test_tracks_that_cross_without_swapping_stay_whole():
+    crowd = Crowd()
+    crossing = (
+        crowd.walk(1, "a", 0, 10, (50, 300), (590, 300)),
+        crowd.walk(2, "a", 0, 10, (590, 300), (50, 300)),
+    )
+    matching = match_offline(crowd.tracklets, NOTHING_KNOWN)
+    assert [(piece.start_s, piece.end_s) for piece in matching.pieces] == [(0, 10)] * 2
+    assert not together(matching, *crossing)
+
+
+def test_unrelated_cameras_share_no_identity():
+    crowd = Crowd(camera_bias=0.8)
+    for visit in range(4):
+        crowd.stream(range(10), "a", start_s=60 * visit).stream(range(10, 20), "b", start_s=60 * visit)
+    pieces = match_offline(crowd.tracklets, NOTHING_KNOWN).pieces
+    assert len({(piece.identity, piece.camera) for piece in pieces}) == len(
+        {piece.identity for piece in pieces}
+    )
+
+
+def test_being_in_two_cameras_that_prove_to_be_apart_counts_against_a_link():
+    crowd = Crowd().stream(range(8), "ab")
+    for camera in "ab":
+        crowd.record(f"twin in {camera}", camera, 100, 110, look="uniform")
+    assert match_offline(crowd.tracklets, NOTHING_KNOWN).links[-1].reasons["overlap"] < -3
+
+
+def test_transit_times_are_learned():
+    crowd = Crowd(noise=1.3).stream(range(200))
+    assert idf1(crowd) > idf1(crowd, without=[Cue.TRANSIT, Cue.CLASS]) + 0.05
+
+
+def test_a_clock_ten_minutes_out_is_no_worse_than_appearance_alone():
+    crowd = Crowd(noise=1.1).stream(range(100))
+    wrong_clock = SiteKnowledge(cameras={"b": {"clock_offset_s": 600}})
+    assert idf1(crowd, wrong_clock) >= idf1(crowd, without=[Cue.TRANSIT, Cue.CLASS]) - 0.01
+
+
+@pytest.mark.parametrize("cue", [Cue.ZONE, Cue.CLASS])
+def test_zones_and_classes_have_their_own_transit_times(cue):
+    crowd = Crowd(noise=1.4)
+    for person in range(300):
+        lane = person % 3
+        fields = (
+            {"entry_xy": (lane, 0), "exit_xy": (lane, 1)} if cue == Cue.ZONE else {"label": f"class {lane}"}
+        )
+        arrival_s = 2 * person + 5 + 6 * 3**lane * crowd.random.lognormal(0, 0.2)
+        crowd.record(person, "a", 2 * person, 2 * person + 5, **fields)
+        crowd.record(person, "b", arrival_s, arrival_s + 5, **fields)
+    assert idf1(crowd) > idf1(crowd, without=[cue]) + 0.02
+
+
+def test_overlap_is_learned_from_the_tracks_alone():
+    crowd = shared_square()
+    matching = match_offline(crowd.tracklets, NOTHING_KNOWN)
+    assert all(link.overlapping for link in matching.camera_links)
+    assert crowd.idf1(matching) > max(0.95, idf1(crowd, without=[Cue.OVERLAP]) + 0.02)
+
+
+def test_given_homographies_are_used_unless_the_tracks_contradict_them():
+    assert idf1(shared_square(), given_planes()) > 0.95
+    late = shared_square(late_s=4)
+    assert idf1(late, given_planes()) == idf1(late, without=[Cue.OVERLAP])
+
+
+def test_a_moving_camera_gets_no_position_cues():
+    matching = match_offline(shared_square().tracklets, SiteKnowledge(cameras={"b": {"moving": True}}))
+    across = [
+        link
+        for link in matching.links
+        if len({matching.pieces[n].camera for n in (link.earlier, link.later)}) > 1
+    ]
+    assert across
+    assert not any({"overlap", "zone"} & link.reasons.keys() for link in across)
+
+
+def test_a_return_is_found_beyond_the_window_of_a_busy_site(monkeypatch):
+    monkeypatch.setattr("crosscam.matching.candidates.WINDOWS", ((24, 5), (64, 4)))
+    monkeypatch.setattr("crosscam.matching.candidates.BLOCK", 32)
+    crowd = (
+        Crowd(noise=0.1).stream(range(200), "a", every_s=1).stream(range(200), "b", every_s=1, start_s=900)
+    )
+    assert idf1(crowd) > 0.9

@@ -27,11 +27,14 @@ def run(
     config: Config = None,
     out: Out = None,
     detector: Annotated[
-        str | None, Option(metavar="MODEL", help="An Ultralytics or Hugging Face detector. Default: yolo11n.")
+        str | None,
+        Option(
+            metavar="MODEL", help="An Ultralytics or Hugging Face detector, or a plugin. Default: yolo11n."
+        ),
     ] = None,
     person_model: Annotated[
         str | None,
-        Option(metavar="MODEL", help="A checkpoint or ONNX file to use in place of the shipped one."),
+        Option(metavar="MODEL", help="A checkpoint, ONNX file or plugin to use in place of the shipped one."),
     ] = None,
     vehicle_model: Annotated[str | None, Option(metavar="MODEL", help="Likewise, for vehicles.")] = None,
     backend: Annotated[
@@ -49,6 +52,13 @@ def run(
     metrics_port: Annotated[
         int | None,
         Option(metavar="N", min=0, max=65535, help="A live run's port for metrics. Default: any free one."),
+    ] = None,
+    sink: Annotated[
+        list[str] | None,
+        Option(metavar="NAME[:ARGUMENT]", help="A plugin that gets a live run's events. May be repeated."),
+    ] = None,
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Read the cameras on the workers of this Ray cluster.")
     ] = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Print the cameras, times and gaps, and stop.")
@@ -75,6 +85,8 @@ def run(
         duration_s=duration,
         learned_from=learned_from,
         metrics_port=metrics_port,
+        sinks=sink or (),
+        ray=ray,
     )
     if dry_run:
         print(plan.describe())

@@ -1,18 +1,15 @@
 """The end of every job: match what the store has observed, and write the outputs."""
 
-import time
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from crosscam.config import SiteConfig
 from crosscam.errors import InputError
-from crosscam.matching import SiteKnowledge, match_offline, match_online
+from crosscam.matching import Matching, SiteKnowledge, match_offline, match_online
 from crosscam.outputs import files
-from crosscam.outputs.report import write_report
-from crosscam.outputs.summary import write_summary
-from crosscam.outputs.tables import write_tracklets, write_tracks, write_transits
+from crosscam.outputs.days import Days, write_current
 from crosscam.store import Fault, Store
 
 StrPath = str | Path
@@ -106,13 +103,24 @@ def conclude(store: Store, notes: dict[str, Any], clock_zero: float | None = Non
     matching = match(list(store.observations.tracklets()), knowledge, setting["prior"])
     with store.transaction():
         offsets_s = {name: camera.clock_offset_s for name, camera in knowledge.cameras.items()}
-        store.conclusions.replace(matching, offsets_s)
+        store.conclusions.replace(_with_unused_numbers(matching, store), offsets_s)
         store.set_notes(
             **notes, learned=matching.learned, matching_id=uuid.uuid4().hex, outputs_written=False
         )
-    for write in (write_tracks, write_tracklets, write_transits, write_report):
-        write(store)
-    if clock_zero is not None:
-        store.set_notes(seconds=time.monotonic() - clock_zero)
-    write_summary(store)
-    store.set_notes(outputs_written=True)
+    days = Days.of(store)
+    for day in days.filed(store):
+        days.write(day)
+    write_current(store, clock_zero)
+
+
+def _with_unused_numbers(matching: Matching, store: Store) -> Matching:
+    """Where identities have been announced, their numbers must never come to mean someone else."""
+    if not (shift := (store.note("next_identity") or 1) - 1):
+        return matching
+    pieces = [
+        replace(p, identity=p.identity + shift, first_identity=p.first_identity and p.first_identity + shift)
+        for p in matching.pieces
+    ]
+    aliases = {old + shift: new + shift for old, new in matching.aliases.items()}
+    store.set_notes(next_identity=max([shift, *aliases, *(piece.identity for piece in pieces)]) + 1)
+    return replace(matching, pieces=pieces, aliases=aliases)

@@ -9,9 +9,9 @@ from pathlib import Path
 from crosscam.errors import CrosscamError, InputError
 from crosscam.jobs.concluding import StrPath
 from crosscam.jobs.folder import has_store
-from crosscam.live.days import ONE_DAY, Days, write_current
 from crosscam.live.journal import Journal
 from crosscam.outputs import files, glance
+from crosscam.outputs.days import ONE_DAY, Days, write_current
 from crosscam.search.caches import drop_all
 from crosscam.search.filters import Moment, Scope
 from crosscam.store import FILE_NAME, Store
@@ -81,7 +81,6 @@ def finish_forgetting(store: Store) -> bool:
     first, last = days.day_at(span_s[0]) - ONE_DAY, days.day_at(span_s[1]) + ONE_DAY
     touched = [day for day in days.written() if first <= day <= last]
     with days.lock():
-        filed = [day for day in touched if days.span_s(day)[0] < (store.note("archived_s") or 0)]
         for place in (folder, *map(days.path, touched)):
             for path in (*place.glob(".*.partial"), *(place / name for name in files.ALWAYS_WRITTEN)):
                 path.unlink(missing_ok=True)
@@ -91,7 +90,7 @@ def finish_forgetting(store: Store) -> bool:
     drop_all(folder)
     Journal(folder, days).rewrite(Ledger(store.db), touched)
     _scrub(store)
-    for day in filed:
+    for day in set(days.filed(store)).intersection(touched):
         days.write(day)
     write_current(store)
     store.set_notes(forgetting=None)

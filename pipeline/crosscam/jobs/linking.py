@@ -16,13 +16,12 @@ from crosscam.jobs.concluding import (
     site_config,
 )
 from crosscam.jobs.folder import Job, check_folder, claim, default_folder, has_store
+from crosscam.jobs.forgetting import finish_forgetting
 from crosscam.jobs.tracklet_file import read_tracklets
 from crosscam.outputs import files
+from crosscam.outputs.days import EARLIEST_DATE_S
 from crosscam.store import FILE_NAME, Store
 from crosscam.video.names import printable
-
-# Nobody's recording is 30 years long, so later times are Unix times.
-_EARLIEST_DATE_S = 1e9
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +63,7 @@ def _match_again(folder: Path, site: SiteConfig, notes: dict[str, object]) -> Re
         if store.note("cameras") is None:
             raise InputError(f"The run in {folder} never began. Repeat its command.")
         site.check_names(store.note("cameras"))
+        finish_forgetting(store)
         conclude(store, notes)
         if (folder / files.VIDEOS).is_dir():
             log.warning(
@@ -90,8 +90,9 @@ def _link_file(path: Path, out: Path | None, site: SiteConfig, notes: dict[str, 
                 source = printable(path.absolute())
                 for tracklet, given_name in tracklets:
                     store.observations.add_tracklet(tracklet, source, given_name)
-                dated = min((tracklet.start_s for tracklet, _ in tracklets), default=0) > _EARLIEST_DATE_S
+                dated = min((tracklet.start_s for tracklet, _ in tracklets), default=0) > EARLIEST_DATE_S
                 store.set_notes(cameras=cameras, dated=dated, classes=site.classes, status="finished")
         tracklets.clear()  # Matching reads them from the store, and a large site has no room for both.
+        finish_forgetting(store)
         conclude(store, notes, started)
         return Result.of(store)

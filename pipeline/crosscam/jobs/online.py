@@ -3,24 +3,28 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from crosscam.jobs.concluding import Result
 from crosscam.jobs.folder import has_store, refuse_other_job
-from crosscam.jobs.models import LoadedModels
+from crosscam.jobs.models import LoadedModels, open_models
 from crosscam.jobs.monitor import Monitor
 from crosscam.jobs.planning import Plan
-from crosscam.live.days import reading_current
 from crosscam.live.intake import Intake
 from crosscam.live.metrics import Metrics
 from crosscam.live.session import Session
-from crosscam.live.watching import watch_recordings, watch_streams
+from crosscam.live.watching import Report, watch_recordings, watch_streams
+from crosscam.outputs.days import reading_current
 from crosscam.outputs.glance import CameraHealth, GlanceWriter
 from crosscam.store import Store
 from crosscam.video.frame import Frame
 from crosscam.video.live import CameraStatus
+
+if TYPE_CHECKING:
+    from crosscam.cluster.models import WorkerModels
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +33,7 @@ log = logging.getLogger(__name__)
 class OnlineJob:
     plan: Plan
     session: Session
-    models: LoadedModels
+    models: "LoadedModels | WorkerModels"
 
     def run(self, monitor: Monitor) -> None:
         (self._watch_streams if self.plan.streams else self._watch_recordings)(monitor)
@@ -40,8 +44,6 @@ class OnlineJob:
         plan, session = self.plan, self.session
         # After a power cut, too, the store must hold every identity that was announced.
         session.store.db.execute("PRAGMA synchronous = FULL")
-        group = self.models.camera_group(session.last_tracks())
-        next_index = {done.camera: done.last_frame + 1 for done in session.store.observations.coverage()}
         metrics = Metrics([stream.camera for stream in plan.streams], session.outlets)
         with (
             metrics.serving(plan.site.metrics_port) as address,
@@ -51,26 +53,39 @@ class OnlineJob:
             log.info(
                 "Writing to %s. Health and metrics: %s/health, %s/metrics", plan.folder, address, address
             )
-
-            def show(frame: Frame) -> None:
-                glance.show(
-                    frame,
-                    lambda: (
-                        (session.identity(frame.camera, seen.track), seen.label, seen.xyxy)
-                        for seen in group.seen(frame.camera)
-                    ),
-                )
-
-            should_stop = _stopper(monitor, plan.duration_s)
-            reports = watch_streams(plan.streams, group, should_stop, max(session.now_s, 0), next_index, show)
-            with closing(reports):
+            with closing(self._live_reports(_stopper(monitor, plan.duration_s), glance)) as reports:
                 for report in reports:
                     hand_over(report)
                     metrics.note(report)
                     glance.report({camera: _health(status) for camera, status in metrics.status.items()})
                     monitor.watching(metrics.status)
 
+    def _live_reports(
+        self, should_stop: Callable[[], bool], glance: GlanceWriter
+    ) -> Generator[Report, None, None]:
+        streams, session, not_before_s = self.plan.streams, self.session, max(self.session.now_s, 0)
+        next_index = {done.camera: done.last_frame + 1 for done in session.store.observations.coverage()}
+        if not isinstance(self.models, LoadedModels):
+            from crosscam.cluster.live import watch_on_cluster
+
+            return watch_on_cluster(
+                streams, self.models, should_stop, not_before_s, next_index, session.last_tracks()
+            )
+        group = self.models.camera_group(session.last_tracks())
+
+        def show(frame: Frame) -> None:
+            glance.show(
+                frame,
+                lambda: (
+                    (session.identity(frame.camera, seen.track), seen.label, seen.xyxy)
+                    for seen in group.seen(frame.camera)
+                ),
+            )
+
+        return watch_streams(streams, group, should_stop, not_before_s, next_index, show)
+
     def _watch_recordings(self, monitor: Monitor) -> None:
+        assert isinstance(self.models, LoadedModels)
         plan, session = self.plan, self.session
         with session.writing() as store:
             group, intake = self.models.camera_group(session.last_tracks()), Intake(session)
@@ -91,14 +106,16 @@ def open_online(plan: Plan) -> Iterator[OnlineJob]:
         # Refusals come before the models, which take a while to load.
         with Store.writing(plan.folder) as store:
             refuse_other_job(store, plan.job)
-    models = LoadedModels.load(plan.site)
-    with Session.open(
-        plan.folder,
-        plan.site,
-        job=plan.job,
-        learned_from=plan.matching.get("learned_from"),
-        by_day=bool(plan.streams),
-    ) as session:
+    with (
+        open_models(plan.site, plan.ray) as models,
+        Session.open(
+            plan.folder,
+            plan.site,
+            job=plan.job,
+            learned_from=plan.matching.get("learned_from"),
+            by_day=bool(plan.streams),
+        ) as session,
+    ):
         with session.writing() as store:
             models.record(store)
             session.add_cameras(source.camera for source in plan.streams or plan.recordings)
@@ -110,8 +127,8 @@ def carry_out_online(plan: Plan, monitor: Monitor) -> Result:
     with ExitStack() as until_written, open_online(plan) as job:
         until_written.enter_context(monitor)
         job.run(monitor)
-    with reading_current(plan.folder) as store:
-        return Result.of(store)
+    with Store.reading(plan.folder) as store, reading_current(store) as current:
+        return Result.of(current)
 
 
 def _stopper(monitor: Monitor, duration_s: float | None) -> Callable[[], bool]:

@@ -17,6 +17,7 @@ from crosscam.jobs.concluding import (
 )
 from crosscam.jobs.folder import Job, check_folder, default_folder, has_store, refuse_other_job
 from crosscam.jobs.models import model_marks
+from crosscam.plugins import Plugin
 from crosscam.store import Store
 from crosscam.video.listing import describe
 from crosscam.video.live import describe_streams
@@ -40,6 +41,7 @@ class Plan:
     matching: dict[str, Any]
     duration_s: float | None
     video: bool
+    ray: str | None
 
     def describe(self) -> str:
         """The cameras with their times and gaps, and the folder. One that another job has is refused."""
@@ -68,6 +70,8 @@ def plan_run(
     duration_s: float | None = None,
     learned_from: StrPath | None = None,
     metrics_port: int | None = None,
+    sinks: Sequence[str] = (),
+    ray: str | None = None,
     online: bool = False,
 ) -> Plan:
     """Check a run's input. An argument overrides the config; sources are added to the config's.
@@ -79,6 +83,8 @@ def plan_run(
         duration_s: Read only this much of the footage. A longer run on the same folder carries on from there.
         learned_from: The folder of an earlier run on this site, from whose lessons matching starts.
         metrics_port: Where a live run serves its health and metrics, on loopback.
+        sinks: Plugins that get the events of a live run, or of `watch`, as do those in the config.
+        ray: The address of a Ray cluster, whose workers then read the cameras.
         online: Plan recordings for the online matcher. Live cameras always get it.
     """
     if duration_s is not None and not 0 < duration_s < math.inf:
@@ -92,12 +98,19 @@ def plan_run(
             "backend": backend or site.backend,
             "every_frame": every_frame or site.every_frame,
             "metrics_port": site.metrics_port if metrics_port is None else metrics_port,
+            "sinks": tuple(dict.fromkeys([*site.sinks, *([sinks] if isinstance(sinks, str) else sinks)])),
         }
     )
     sources = [sources] if isinstance(sources, StrPath) else sources
     streams = site.streams(sources)
     if streams and video:
         raise InputError("--video needs recordings: a live run keeps no footage. `crosscam serve` shows it.")
+    if sinks and not (streams or online):
+        raise InputError("--sink needs live cameras: recordings are matched at the end, with no events.")
+    if ray is not None and online and not streams:
+        raise InputError("`watch` reads recordings on this machine only. Use `run` with `ray`.")
+    for name in site.sinks if streams or online else ():
+        Plugin.named("sink", name)
     recordings = [] if streams else _find_recordings(sources, site)
     # A live camera is known by its name alone, so that a site outlasts a change of address.
     marks = {stream.camera: "live" for stream in streams}
@@ -112,7 +125,7 @@ def plan_run(
     check_folder(folder)
     matching = matching_notes(site if config else None, learned_from)
     refuse_own_lessons(matching, folder)
-    return Plan(recordings, streams, site, folder, job, matching, duration_s, video)
+    return Plan(recordings, streams, site, folder, job, matching, duration_s, video, ray)
 
 
 def _find_recordings(sources: Sequence[StrPath], site: SiteConfig) -> list[Recording]:

@@ -2,6 +2,9 @@
 
 import math
 import time
+from contextlib import ExitStack
+from functools import cache
+from typing import TYPE_CHECKING
 
 from crosscam.jobs.concluding import (
     Result,
@@ -10,7 +13,7 @@ from crosscam.jobs.concluding import (
 )
 from crosscam.jobs.folder import claim, has_store
 from crosscam.jobs.forgetting import finish_forgetting
-from crosscam.jobs.models import LoadedModels
+from crosscam.jobs.models import LoadedModels, open_models
 from crosscam.jobs.monitor import Monitor
 from crosscam.jobs.observing import observe
 from crosscam.jobs.planning import Plan
@@ -18,16 +21,21 @@ from crosscam.outputs.summary import write_summary
 from crosscam.outputs.videos import write_videos
 from crosscam.store import Store
 
+if TYPE_CHECKING:
+    from crosscam.cluster.models import WorkerModels
+
 
 def carry_out_recorded(plan: Plan, monitor: Monitor) -> Result:
-    # For a new run the models come first, so that one which fails to load leaves no folder behind.
-    models = None if has_store(plan.folder) else LoadedModels.load(plan.site)
-    with Store.writing(plan.folder) as store:
+    with ExitStack() as stack:
+        models = cache(lambda: stack.enter_context(open_models(plan.site, plan.ray)))
+        if not has_store(plan.folder):
+            models()  # They come first, so that one which fails to load leaves no folder behind.
+        store = stack.enter_context(Store.writing(plan.folder))
         with store.transaction():
             claim(store, plan.job)
         finish_forgetting(store)
         if not _is_read(store, plan.duration_s):
-            _read_footage(plan, store, models or LoadedModels.load(plan.site), monitor)
+            _read_footage(plan, store, models(), monitor)
             changed = True
         elif changed := not is_up_to_date(store, plan.matching):
             conclude(store, plan.matching)
@@ -40,7 +48,7 @@ def carry_out_recorded(plan: Plan, monitor: Monitor) -> Result:
         return Result.of(store, changed)
 
 
-def _read_footage(plan: Plan, store: Store, models: LoadedModels, monitor: Monitor) -> None:
+def _read_footage(plan: Plan, store: Store, models: "LoadedModels | WorkerModels", monitor: Monitor) -> None:
     with store.transaction():
         models.record(store)
         store.observations.end_open_tracks()
@@ -54,10 +62,18 @@ def _read_footage(plan: Plan, store: Store, models: LoadedModels, monitor: Monit
             outputs_written=False,
             **plan.matching,
         )
-    group = models.camera_group(store.observations.last_track_numbers())
     with monitor:
         clock_zero = time.monotonic() - (store.note("seconds") or 0)
-        if observe(plan.recordings, plan.duration_s, group, store, monitor, clock_zero):
+        if isinstance(models, LoadedModels):
+            group = models.camera_group(store.observations.last_track_numbers())
+            finished = observe(plan.recordings, plan.duration_s, group, store, monitor, clock_zero)
+        else:
+            from crosscam.cluster.recorded import observe_on_cluster
+
+            finished = observe_on_cluster(
+                plan.recordings, plan.duration_s, models, store, monitor, clock_zero
+            )
+        if finished:
             store.set_notes(status="finished")
         conclude(store, {}, clock_zero)
 

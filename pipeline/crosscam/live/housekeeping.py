@@ -2,14 +2,16 @@
 
 import logging
 import math
+import shutil
 import threading
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from datetime import date
 
 from crosscam.errors import CrosscamError
-from crosscam.live.days import ONE_DAY, Days
 from crosscam.outputs import files
+from crosscam.outputs.days import ONE_DAY, Days
 from crosscam.search.caches import drop_erased
 from crosscam.store import Store
 from crosscam.store.erasing import erase, stretches_within
@@ -17,18 +19,16 @@ from crosscam.store.erasing import erase, stretches_within
 GRACE_S = 60.0
 """A day is filed this long after its end, when its last tracks have their names."""
 RETRY_S = 600.0
-_TRACKS_AT_ONCE = 50
+_TRACKS_AT_ONCE = 20
 _EVENTS_AT_ONCE = 2000
+_PAUSE_S = 0.005
 """Erasing goes in small steps, between which new tracks are stored."""
 
 log = logging.getLogger(__name__)
 
 
 class Housekeeper:
-    """Args:
-    writing: Gives the store for one transaction.
-    filing: Whether finished days get folders.
-    """
+    """`writing` gives the store for one transaction. Without `filing`, days get no folders."""
 
     def __init__(
         self,
@@ -103,16 +103,9 @@ class Housekeeper:
         for start in range(0, len(stretches), _TRACKS_AT_ONCE):
             with self._writing() as store:
                 self.expired_identities += erase(store, stretches[start : start + _TRACKS_AT_ONCE])
-        deleted = True
-        while deleted:
-            with self._writing() as store:
-                deleted = (
-                    store.db.execute(
-                        "DELETE FROM events WHERE id IN (SELECT id FROM events WHERE time_s < ? LIMIT ?)",
-                        (kept_s, _EVENTS_AT_ONCE),
-                    ).rowcount
-                    > 0
-                )
+            time.sleep(_PAUSE_S)
+        while self._erase_events_before(kept_s):
+            time.sleep(_PAUSE_S)
         with self._writing() as store:
             # A camera's last stretch stays, since its frames are numbered on from there.
             store.db.execute(
@@ -125,7 +118,7 @@ class Housekeeper:
         with self._days.lock():
             for day in self._days.written():
                 if day < first_kept:
-                    self._days.remove(day)
+                    shutil.rmtree(self._days.path(day))
         if not is_purged:
             with Store.reading(self._days.folder) as snapshot:
                 drop_erased(snapshot)
@@ -133,3 +126,10 @@ class Housekeeper:
                 store.set_notes(expired_s=kept_s)
         if stretches:
             log.info("Erased what was seen before %s: %d tracks.", first_kept, len(stretches))
+
+    def _erase_events_before(self, time_s: float) -> int:
+        with self._writing() as store:
+            return store.db.execute(
+                "DELETE FROM events WHERE id IN (SELECT id FROM events WHERE time_s < ? LIMIT ?)",
+                (time_s, _EVENTS_AT_ONCE),
+            ).rowcount

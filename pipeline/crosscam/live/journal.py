@@ -7,9 +7,9 @@ from itertools import groupby
 from pathlib import Path
 
 from crosscam.errors import CrosscamError
-from crosscam.live.days import Days
 from crosscam.live.events import Event
 from crosscam.outputs import files
+from crosscam.outputs.days import Days
 from crosscam.store.ledger import Ledger
 
 
@@ -65,7 +65,7 @@ class Journal:
             self._day = None
 
     def _day_at(self, time_s: float) -> date | None:
-        return self.days and self.days.day_at(time_s)
+        return self.days.day_at(time_s) if self.days else None
 
     @staticmethod
     def _last_moved(days: Days) -> date | None:

@@ -20,7 +20,7 @@ from crosscam.updates import TrackUpdate
 # A parked car is one track for weeks. The matcher gets the two ends of it; the store keeps it all.
 MAX_PATH_ROWS = 1200
 MAX_SAMPLES = 128
-_COUNTED_LINKS = 20_000
+_COUNTED_LINKS = 5000
 """The travel times between cameras are those of the latest so many links."""
 
 Verdict = tuple[Named | None, list[Join]]

@@ -16,13 +16,13 @@ from crosscam.errors import CrosscamError
 from crosscam.jobs.concluding import StrPath, matching_notes, refuse_own_lessons
 from crosscam.jobs.folder import Job, check_folder, claim
 from crosscam.jobs.forgetting import finish_forgetting
-from crosscam.live.days import EARLIEST_DATE_S, Days, write_current
 from crosscam.live.events import Event, EventSink
 from crosscam.live.housekeeping import Housekeeper
 from crosscam.live.journal import Journal
 from crosscam.live.naming import Namer, OpenTrack
 from crosscam.live.sinks import Outlet, configured_sinks
 from crosscam.matching import Tracklet
+from crosscam.outputs.days import EARLIEST_DATE_S, Days, write_current
 from crosscam.store import Store
 from crosscam.store.ledger import Ledger, TrackKey
 from crosscam.updates import TrackUpdate
@@ -116,8 +116,8 @@ class Session:
             finally:
                 if folder and not self._failed:
                     status = "finished" if store.note("status") == "running" else store.note("status")
-                    store.set_notes(status=status, seconds=time.monotonic() - clock_zero)
-                    write_current(store)
+                    store.set_notes(status=status)
+                    write_current(store, clock_zero)
 
     def feed(self, updates: Iterable[TrackUpdate] = (), now_s: float | None = None) -> list[Event]:
         """Store and match some updates. `now_s` is a tick: the time on the site's clock."""
@@ -145,7 +145,7 @@ class Session:
     def last_tracks(self) -> dict[str, int]:
         """The highest track number that each camera has used."""
         with self._lock:
-            return self.store.observations.last_track_numbers()
+            return self._ledger.last_track_numbers()
 
     def events_after(self, position: int | None) -> tuple[int, list[Event]]:
         """For a reader that must miss nothing; see `Ledger.events_after`."""

@@ -75,11 +75,11 @@ class Index:
         )
 
     @classmethod
-    def load(cls, path: Path, version: str) -> Self | None:
-        """None if the file is absent, out of date or damaged, which the archive's checksums reveal."""
+    def load(cls, path: Path, matching: str) -> Self | None:
+        """None if the file is absent, of another matching, or damaged, which its checksums reveal."""
         # A spoilt header can raise nearly anything.
         with suppress(Exception), zipfile.ZipFile(path) as archive:
-            if archive.read("version").decode() == version:
+            if (version := archive.read("version").decode()).startswith(matching):
                 names = ("cameras", "rows", "basis", "projected")
                 return cls(version, *(np.lib.format.read_array(archive.open(name)) for name in names))
         return None

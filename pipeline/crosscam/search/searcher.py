@@ -214,10 +214,10 @@ class Searcher:
         path = self.cache_folder / f"{name}.index"
         if index and index.version.startswith(matching):  # A live site has moved on.
             index = Index.build(self.store, kind, source, version, earlier=index)
-        elif (index := Index.load(path, version)) is None:
-            if isinstance(source, CropVectors):
+        elif (index := Index.load(path, matching)) is None or index.version != version:
+            if index is None and isinstance(source, CropVectors):
                 source.drop_deleted()
-            index = Index.build(self.store, kind, source, version)
+            index = Index.build(self.store, kind, source, version, earlier=index)
             index.save(path)
         self._indexes[name] = index
         return index

@@ -103,7 +103,7 @@ def _connect(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
             ) from None
         if cause == sqlite3.SQLITE_FULL:
             raise CrosscamError(
-                f"The disk that holds {path} is full. What was stored before is intact: "
+                f"{path}: the disk is full. What was stored before is intact: "
                 "free some space and repeat the command."
             ) from None
         if isinstance(error, sqlite3.OperationalError) and cause != sqlite3.SQLITE_ERROR:

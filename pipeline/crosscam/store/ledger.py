@@ -10,6 +10,7 @@ from typing import NamedTuple
 from crosscam.live.events import Event
 from crosscam.matching.records import Link, Piece
 from crosscam.store.conclusions import summarise
+from crosscam.store.observations import Observations
 
 TrackKey = tuple[str, int]
 """Camera and track number."""
@@ -130,6 +131,16 @@ class Ledger:
         )
         pieces = [Piece(*row) for row in rows]
         return pieces, [Link(at, at + 1, 1.0, {}) for at in range(0, len(pieces), 2)]
+
+    def last_track_numbers(self) -> dict[str, int]:
+        """Matching the site again may have cut tracks, and numbered the parts."""
+        numbers = Observations(self._db).last_track_numbers()
+        for camera, number in self._db.execute(
+            """SELECT camera, max(split_number) FROM pieces JOIN tracks ON tracks.id = track_id
+               WHERE split_number NOT NULL GROUP BY camera"""
+        ):
+            numbers[camera] = max(numbers[camera], number)
+        return numbers
 
     def add_event(self, event: Event) -> None:
         self._db.execute(

@@ -14,6 +14,7 @@ from crosscam.updates import PATH_DTYPE, TrackUpdate
 
 EMBEDDING_DTYPE = np.dtype("<f4")
 _NO_PATH = np.empty(0, PATH_DTYPE)
+_CHUNKS_AT_AN_END = 120
 
 
 @dataclass(slots=True)
@@ -150,7 +151,10 @@ class Observations:
         return row[0] if row else None
 
     def tracklets(self, only: Iterable[tuple[str, int]] | None = None) -> Iterator[Tracklet]:
-        """Every track, or those of some cameras and numbers, as the matcher reads it, by start."""
+        """Every track, as the matcher reads it, by start.
+
+        With `only`, those of some cameras and numbers, and of a very long one just the two ends of its path.
+        """
         chosen = """(camera, number) IN (
             SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(:only)
         )"""
@@ -185,7 +189,7 @@ class Observations:
                 heading=np.array(headings, np.int8),
                 quality=np.array(qualities, np.float32),
                 monochrome=np.array(monochrome, np.bool_),
-                path=_NO_PATH if width is None else self._thinned_path(track_id),
+                path=_NO_PATH if width is None else self._thinned_path(track_id, only is not None),
                 frame_wh=None if width is None else (width, height),
                 entry_xy=None if entry_x is None else (entry_x, entry_y),
                 exit_xy=None if exit_x is None else (exit_x, exit_y),
@@ -200,8 +204,10 @@ class Observations:
         )
         return ((track_id, np.frombuffer(rows, PATH_DTYPE)) for track_id, rows in chunks)
 
-    def _thinned_path(self, track_id: int) -> NDArray[np.void]:
-        chunks = self._db.execute(
-            "SELECT rows FROM path_chunks WHERE track_id = ? ORDER BY sequence", (track_id,)
-        )
-        return thin_path(np.frombuffer(b"".join(rows for (rows,) in chunks), PATH_DTYPE))
+    def _thinned_path(self, track_id: int, ends_only: bool) -> NDArray[np.void]:
+        query = "SELECT sequence, rows FROM path_chunks WHERE track_id = :id ORDER BY sequence"
+        if ends_only:
+            ends = (f"SELECT * FROM ({query} {order} LIMIT {_CHUNKS_AT_AN_END})" for order in ("ASC", "DESC"))
+            query = " UNION ".join(ends) + " ORDER BY sequence"
+        chunks = self._db.execute(query, {"id": track_id})
+        return thin_path(np.frombuffer(b"".join(rows for _, rows in chunks), PATH_DTYPE))

@@ -1,12 +1,11 @@
-"""`days/2024-01-31/`: the outputs of each finished day, which keeps those beside the store small."""
+"""Writing the outputs: beside the store, and for each finished day of a live site in `days/2024-01-31/`."""
 
 import math
 import os
-import shutil
 import subprocess
 import sys
 import time
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from pathlib import Path
@@ -58,18 +57,19 @@ class Days:
                 days.append(date.fromisoformat(path.name))
         return days
 
+    def filed(self, store: Store) -> list[date]:
+        """The days that have their tables. One that has only just ended has its events alone."""
+        return [day for day in self.written() if self.start_s(day) < (store.note("archived_s") or 0)]
+
     def lock(self) -> FileLock:
         """Held while a day is written. That process may outlive a site that was killed."""
         return FileLock(self.folder / ".days.lock")
-
-    def remove(self, day: date) -> None:
-        shutil.rmtree(self.path(day))
 
     def write(self, day: date) -> None:
         with self.lock(), reading_period(self.folder, *self.span_s(day)) as store:
             store.folder = self.path(day)
             store.folder.mkdir(parents=True, exist_ok=True)
-            write_tables_and_report(store)
+            _write_tables_and_report(store)
 
     def write_aside(self, day: date) -> None:
         """In a process of its own: millions of rows made in a thread would slow the cameras' thread."""
@@ -80,24 +80,26 @@ class Days:
             raise CrosscamError(f"{self.path(day)} could not be written ({cause}).")
 
 
-def write_tables_and_report(store: Store) -> None:
-    for write in (write_tracks, write_tracklets, write_transits, write_report):
-        write(store)
+def reading_current(store: Store) -> AbstractContextManager[Store]:
+    """All that has not gone to a day's folder. Only a live site has any that has."""
+    since_s = store.note("archived_s")
+    return reading_period(store.folder, since_s, math.inf) if since_s else nullcontext(store)
 
 
-def reading_current(folder: Path) -> AbstractContextManager[Store]:
-    """All that has not gone to a day's folder."""
-    with Store.reading(folder) as store:
-        since_s = store.note("archived_s")
-    return reading_period(folder, since_s, math.inf) if since_s else Store.reading(folder)
-
-
-def write_current(store: Store) -> None:
-    """The outputs beside the store."""
-    with reading_current(store.folder) as current:
-        write_tables_and_report(current)
+def write_current(store: Store, clock_zero: float | None = None) -> None:
+    """The outputs beside the store. The run's `seconds` becomes the `time.monotonic` since `clock_zero`."""
+    with reading_current(store) as current:
+        _write_tables_and_report(current)
+    if clock_zero is not None:
+        store.set_notes(seconds=time.monotonic() - clock_zero)
+    with reading_current(store) as current:
         write_summary(current)
     store.set_notes(outputs_written=True)
+
+
+def _write_tables_and_report(store: Store) -> None:
+    for write in (write_tracks, write_tracklets, write_transits, write_report):
+        write(store)
 
 
 if __name__ == "__main__":

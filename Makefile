@@ -17,7 +17,7 @@ help:
 	@echo "make test      the tests that need no GPU (ARGS='-k video')"
 	@echo "make test-gpu  the tests that need an NVIDIA GPU"
 	@echo "make lint      ruff and mypy"
-	@echo "make bench     the benchmarks, which need the reference data in CROSSCAM_DATA"
+	@echo "make bench     speed beside the peer; needs the reference data in CROSSCAM_DATA (ARGS='terrace')"
 
 demo: .venv/.installed
 	$(BIN)/python demo/footage.py runs/demo
@@ -27,7 +27,7 @@ demo: .venv/.installed
 engines: .venv/.installed $(TENSORRT)
 	$(BIN)/crosscam engines $(ARGS)
 
-test: .venv/.with-dev .venv/.with-ray $(RTX)
+test: .venv/.with-dev .venv/.with-mqtt .venv/.with-ray $(RTX)
 	$(BIN)/pytest -m "not gpu" $(ARGS)
 
 test-gpu: $(if $(HAS_GPU),.venv/.with-dev .venv/.with-tensorrt)
@@ -39,9 +39,8 @@ lint: .venv/.with-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: .venv/.with-dev .venv/.with-bench
-	$(BIN)/python benchmarks/tracker.py
-	$(BIN)/python benchmarks/scenes.py
+bench: .venv/.with-bench
+	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

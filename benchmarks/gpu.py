@@ -1,10 +1,13 @@
-"""Check, then time, the full TransReID ViT-B through the embedder, against eager FP32 PyTorch.
+"""Check, then time, TransReID ViT-B against eager FP32 PyTorch, and many streams against Ultralytics.
 
-    python benchmarks/gpu.py [--backend tensorrt|torch] [--profile]
+    python benchmarks/gpu.py [--backend tensorrt|torch] [--only embedder|streams] [--profile]
+                             [--streams 100] [--processes 8]
 
-The weights are random, which changes no timing. The embedder is timed from 1080p frames on the device to
-unit vectors on the host. The eager network is handed ready crops and keeps its outputs, which flatters it.
-`--rehearse` runs a small network on CPU tensors, to try the script where there is no GPU.
+The ViT's weights are random, which changes no timing. The embedder is timed from 1080p frames on the
+device to unit vectors on the host. The eager network is handed ready crops and keeps its outputs, which
+flatters it.
+The streams need ffmpeg, the `bench` extra and the reference data in CROSSCAM_DATA.
+`--rehearse` tries the script with no GPU: a small network on CPU tensors, and four short streams on the CPU.
 """
 
 import argparse
@@ -13,10 +16,12 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import cv2
 import numpy as np
 import torch
+from gpu_streams import measure_streams
 
 from crosscam.backends import open_backend
 from crosscam.backends.host import HostArrays
@@ -55,7 +60,7 @@ def crops_per_second(work, crops, seconds):
 
 
 @torch.no_grad()
-def measure(options, folder):
+def measure_embedder(options, folder):
     backend = TorchBackend() if options.rehearse else open_backend(options.backend)
     device = torch.device("cpu" if options.rehearse else "cuda")
     torch.manual_seed(0)
@@ -106,10 +111,16 @@ def main():
     parser.add_argument("--backend", default="auto")
     parser.add_argument("--profile", action="store_true", help="also list where the device's time goes")
     parser.add_argument("--rehearse", action="store_true")
+    parser.add_argument("--only", choices=["embedder", "streams"])
+    parser.add_argument("--streams", type=int, default=100)
+    parser.add_argument("--processes", type=int, default=8)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["CROSSCAM_ENGINES"] = folder
-        measure(options, Path(folder))
+        if options.only != "streams":
+            with mock.patch.dict(os.environ, CROSSCAM_ENGINES=folder):
+                measure_embedder(options, Path(folder))
+        if options.only != "embedder":
+            measure_streams(options, Path(folder))
 
 
 if __name__ == "__main__":

@@ -77,8 +77,9 @@ class CameraGroup:
 
         None on a GPU, which gains more from one batch for all cameras, or for a detector from elsewhere.
         """
-        if not (isinstance(self._backend, HostArrays) and isinstance(self._detector, Detector)):
+        if not (self._on_cpu and isinstance(self._detector, Detector)):
             return 0
+        assert isinstance(self._backend, HostArrays)
         self._backend.callers = min(cameras, 2 * (os.cpu_count() or 1))
         return self._backend.callers
 
@@ -115,6 +116,10 @@ class CameraGroup:
         """The camera's tracks in the frame that was last looked at."""
         return self._stretches[camera].tracks.seen if camera in self._stretches else []
 
+    @property
+    def _on_cpu(self) -> bool:
+        return self._backend.form == "onnx"
+
     def _begin(self, frame: Frame) -> _Stretch:
         first_track = self._first_tracks.get(frame.camera, 1)
         numbered = frame.found is not None and frame.found.track is not None
@@ -125,7 +130,7 @@ class CameraGroup:
         lookout = None
         if isinstance(self._detector, Detector) and paced:
             # On a GPU, cutting a picture up would cost more time than it saves.
-            in_parts = self._detector.takes_mosaics and self._backend.form == "onnx"
+            in_parts = self._detector.takes_mosaics and self._on_cpu
             lookout = Lookout(tracks.picture_wh, self._detector.input_hw(tracks.picture_wh[::-1]), in_parts)
         self._stretches[frame.camera] = _Stretch(tracks, lookout, frame.time_s)
         return self._stretches[frame.camera]

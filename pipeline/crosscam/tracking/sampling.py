@@ -13,7 +13,7 @@ SHORTEST_GAP_S = 0.6
 """Bounds what one track can cost."""
 MOVING_GAP_S = 1.5
 GAP_GROWTH = 1.3
-"""Each sample adds less than the one before, so the gap grows, up to the resting one."""
+"""While a track is undisturbed each sample adds less, so the gap grows, up to the resting one."""
 RESTING_GAP_S = 4.0
 """Doubles with each sample for as long as the object stays where it is."""
 PATIENCE_S = 2.0
@@ -46,7 +46,7 @@ class CropChooser:
 
     def interrupt(self, time_s: float) -> None:
         """Note a moment at which the track may have jumped to another object."""
-        self._interrupted_s = time_s
+        self._interrupted_s, self._moving_gap_s = time_s, MOVING_GAP_S / GAP_GROWTH
 
     def offer(self, view: View, cut: Callable[[View], Crop]) -> None:
         if view.hidden > MAX_HIDDEN:

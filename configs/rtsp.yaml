@@ -15,4 +15,12 @@ cameras:
 links:                              # optional: otherwise walking times are learned
   - {cameras: [gate, yard], min_s: 5, max_s: 60}
 
+retention_days: 30                  # default: keep everything
+metrics_port: 9410                  # /health and /metrics on loopback; default: any free port
+
+# mqtt:                             # needs  pip install 'crosscam[mqtt]'
+#   host: 192.0.2.30
+#   username: crosscam
+#   password: ${MQTT_PASSWORD}
+
 # The keys for models, backend and classes are as in recorded.yaml.

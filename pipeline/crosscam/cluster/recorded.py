@@ -1,4 +1,4 @@
-"""Recorded footage on a cluster: cutting it into parts, placing those, and storing what comes back in order."""
+"""Recordings on a cluster: cutting them into parts, placing those, and storing what comes back in order."""
 
 import logging
 import math

@@ -27,7 +27,7 @@ class ImageEmbedder:
     def embed(
         self, image: NDArray[np.uint8], xyxy: ArrayLike | None = None, *, colour: Colour
     ) -> NDArray[np.float32]:
-        """A row of unit length for each box, or one for the whole image. A row of NaN means that it failed."""
+        """A row of unit length for each box, or one for the whole image. One that failed is all NaN."""
         rgb = read_rgb(image, colour)
         height, width = rgb.shape[:2]
         boxes = read_xyxy([[0, 0, width, height]] if xyxy is None else xyxy)

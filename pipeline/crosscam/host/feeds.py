@@ -100,7 +100,7 @@ class Models:
         if boxes.classes and not any(name.casefold() in labels for name in boxes.classes):
             raise InputError(
                 f"The detections' classes are {', '.join(boxes.classes[:20])}. Expected one of "
-                f"{', '.join(labels)}; or map yours to person, vehicle or track under `classes` in the config."
+                f"{', '.join(labels)}; or map yours under `classes` in the config."
             )
         label = boxes.label_among(labels)
         tracks = boxes.tracks if boxes.tracks is not None and len(label) else None

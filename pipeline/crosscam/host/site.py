@@ -181,8 +181,8 @@ class Site:
         now_s = self._session.now_s
         if now_s > -math.inf and (time_s > EARLIEST_DATE_S) != (now_s > EARLIEST_DATE_S):
             raise InputError(
-                f"The time is {time_s:.3f}, and the site's clock is at {now_s:.3f}. Expected one clock for all "
-                "cameras: either Unix times, or seconds from the start."
+                f"The time is {time_s:.3f}, and the site's clock is at {now_s:.3f}. Expected one clock "
+                "for all cameras: either Unix times, or seconds from the start."
             )
 
     def _feed(self, camera: str, time_s: float, boxes: Boxes | None) -> Feed:
@@ -196,7 +196,8 @@ class Site:
                 else f" That was pushed to {self._session.store.folder} before: choose another `out`."
             )
             raise InputError(
-                f"The time of {camera} is {time_s:.3f}. Expected one after its last frame's, {covered.end_s:.3f}.{fix}"
+                f"The time of {camera} is {time_s:.3f}. "
+                f"Expected one after its last frame's, {covered.end_s:.3f}.{fix}"
             )
         if camera in self._linked:
             raise InputError(f"{camera} has been sent tracklets. Expected more of those, or another camera.")
@@ -204,8 +205,9 @@ class Site:
             return Feed(camera, self._models.following if boxes else self._models.detecting, covered)
         if (feed.group is self._models.following) != bool(boxes):
             raise InputError(
-                f"{camera} has been sent frames {'without' if boxes else 'with'} detections. Expected the same "
-                "each time: give an empty list where nothing was found, and leave out frames that were not searched."
+                f"{camera} has been sent frames {'without' if boxes else 'with'} detections. "
+                "Expected the same each time: give an empty list where nothing was found, "
+                "and leave out frames that were not searched."
             )
         return feed
 

@@ -22,7 +22,7 @@ from typing import Any
 from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
-from benchmarks.scenes import DATA, SCENES, measure_crosscam, python
+from benchmarks.speed import DATA, DETECTOR, SCENES, crosscam, python, videos
 from prometheus_client.parser import text_string_to_metric_families
 from tests.programs import free_port, need, wait_until
 from tests.rtsp import RtspServer
@@ -80,7 +80,7 @@ def running(urls: dict[str, str], out: Path, options: list[str]) -> Iterator[Sit
         "--out",
         out,
         "--detector",
-        DATA / "weights/yolo11n.pt",
+        DETECTOR,
         "--metrics-port",
         port,
     ]
@@ -111,7 +111,7 @@ def lag_percentile_s(metrics: Counter[tuple[str, str | None]], share: float) -> 
 def measure_scene(scene: Path, folder: Path, options: list[str]) -> str:
     # The lead-in gives the cameras time to connect. It has no keyframe, so numbering starts after it.
     filters, keyframes = f"tpad=start_duration={LEAD_IN_S}", f"gte(t+0.001,{LEAD_IN_S}+n_forced)"
-    clips = {v.stem: as_a_camera_sends(v, folder, filters, keyframes) for v in sorted(scene.glob("*.mp4"))}
+    clips = {v.stem: as_a_camera_sends(v, folder, filters, keyframes) for v in videos(scene)}
     with (
         RtspServer(folder) as server,
         running({camera: server.url(camera) for camera in clips}, folder / "live", options) as site,
@@ -123,8 +123,8 @@ def measure_scene(scene: Path, folder: Path, options: list[str]) -> str:
         while len(site.events("camera_down")) < 2 * len(clips):
             site.sleep(2)
         metrics = site.metrics()
-    live = json.loads(python(DATA / "tools/score.py", scene / "truth.csv", site.out / "tracks.csv"))
-    recorded = measure_crosscam(scene, folder / "recorded", options)
+    live = json.loads(python(DATA / "tools/score.py", scene / "truth.csv", site.out / "tracks.csv")[0])
+    recorded = crosscam(scene, *options)
     waits_s = [event["time_s"] - event["start_s"] for event in site.events("identity_assigned")]
     dropped = metrics["camera_dropped_frames_total", None]
     figures = (
@@ -139,8 +139,8 @@ def measure_scene(scene: Path, folder: Path, options: list[str]) -> str:
 
 
 def soak(minutes: float, folder: Path, options: list[str]) -> None:
-    videos = [video for scene in SCENES for video in sorted((DATA / "scenes" / scene).glob("*.mp4"))]
-    clips = [as_a_camera_sends(video, folder, f"fps={SOAK_FPS}", "gte(t,n_forced)") for video in videos]
+    footage = [video for scene in SCENES for video in videos(DATA / "scenes" / scene)]
+    clips = [as_a_camera_sends(video, folder, f"fps={SOAK_FPS}", "gte(t,n_forced)") for video in footage]
     with RtspServer(folder) as server:
         urls = {clip.stem: server.publish(clip.stem, clip) for clip in clips}
         with running(urls, folder / "live", options) as site:

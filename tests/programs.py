@@ -13,6 +13,7 @@ _HOW_TO_GET = {
     "mediamtx": "micromamba install -c conda-forge mediamtx",
     "ffmpeg": "apt install ffmpeg",
     "mosquitto": "apt install mosquitto",
+    "mosquitto_passwd": "apt install mosquitto",
     "chromium": "apt install chromium",
     "openssl": "apt install openssl",
 }

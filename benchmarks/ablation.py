@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from csv import DictReader
 from pathlib import Path
 
-from scenes import DATA
+from speed import DATA
 
 from crosscam.matching import Cue, Piece, SiteKnowledge, match_offline
 from crosscam.scoring import Boxes, identity_f1, read_boxes, score_boxes

@@ -55,10 +55,11 @@ class Evidence:
         pair, first, second, gap_s = self._neighbours(one, other)
         left, entered = pieces["camera"][first], pieces["camera"][second]
         each = model.transits.reasons(pieces, first, second, self._site)
+        transit = transits.CUES.index("transit")
         flattery = FLATTERY * np.log(np.minimum(self.sizes[one], self.sizes[other]))[pair]
-        each[:, 1] -= np.minimum(flattery, np.maximum(each[:, 1], 0))
+        each[:, transit] -= np.minimum(flattery, np.maximum(each[:, transit], 0))
         unproven, apart = model.routes.log_odds(pieces, first, second)
-        each[:, 1] += unproven
+        each[:, transit] += unproven
         across_cut = (pieces["track"][first] == pieces["track"][second]) & (gap_s < 2 * CUT_S)
         each[across_cut] = 0
         each[across_cut, -1] = SAME_TRACK_LOG_ODDS

@@ -27,7 +27,6 @@ YOUNG_PIECES = 200
 FAMILIAR_TRACKS = 24
 RECENT = 48
 CANDIDATES = 6
-LEVELS = (0.0,)
 
 
 class Gallery:
@@ -115,7 +114,7 @@ class Gallery:
         group = place[rows]
         one_of_each = np.unique(group, return_index=True)[1]
         pairs = np.full(len(names), one_of_each[place[row]]), one_of_each
-        _, joins = cluster(pieces[rows], self._looks.take(rows), group, pairs, model, self.site, LEVELS)
+        _, joins = cluster(pieces[rows], self._looks.take(rows), group, pairs, model, self.site, levels=[0.0])
 
         merges = []
         for join in joins:

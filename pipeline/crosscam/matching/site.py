@@ -9,6 +9,8 @@ import numpy as np
 from crosscam.matching.arrays import Flags, Floats, Ints
 from crosscam.matching.knowledge import SiteKnowledge
 
+AN_INSTANT_S = 1e-9
+
 
 class Cue(StrEnum):
     """What can be switched off, to measure what it earns."""
@@ -59,7 +61,7 @@ class Site:
         self.cues = set(Cue).difference(without)
 
         limits = [(link.cameras, link.min_s, link.max_s) for link in knowledge.links]
-        limits += [(pair, 0.0, None) for group in knowledge.apart for pair in permutations(group, 2)]
+        limits += [(pair, AN_INSTANT_S, None) for group in knowledge.apart for pair in permutations(group, 2)]
         numbered = [([self.cameras.number(name) for name in pair], low, high) for pair, low, high in limits]
         # The last row and column stand for every camera that has no limits.
         size = len(self.cameras.names) + 1 if limits else 1
@@ -74,9 +76,7 @@ class Site:
         """Whether nothing can leave one camera and enter the other after this gap."""
         too_soon = (left == entered) & (gap_s <= 0) & (Cue.EXCLUSION in self.cues)
         if len(self._min_s) > 1:
-            too_soon |= (gap_s < (min_s := self._limit(self._min_s, left, entered))) | (gap_s == 0) & (
-                min_s == 0
-            )
+            too_soon |= gap_s < self._limit(self._min_s, left, entered)
         return too_soon
 
     def too_late(self, left: Ints, entered: Ints, gap_s: Floats) -> Flags:

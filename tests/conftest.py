@@ -1,5 +1,4 @@
 import functools
-import functools
 import os
 from pathlib import Path
 
@@ -7,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 import crosscam
+import crosscam_export  # noqa: F401 (It switches off Ultralytics' analytics.)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

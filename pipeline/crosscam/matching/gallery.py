@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import count
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from crosscam.matching.appearance import Looks
 from crosscam.matching.arrays import Flags, Ints
@@ -47,6 +48,7 @@ class Gallery:
     def __len__(self) -> int:
         return self._size
 
+    @threadpool_limits.wrap(limits=1, user_api="blas")  # The cameras need the other cores.
     def observe(self, tracklet: Tracklet, identity: int, ended: bool, now_s: float) -> list[Join]:
         """Take in a track as it now stands. The joins are between identities, and keep the larger."""
         key = tracklet.camera, tracklet.track

@@ -1,6 +1,7 @@
 """Linking and learning in turn, each from the other's result."""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from crosscam.matching.arrays import Ints
 from crosscam.matching.candidates import candidates
@@ -29,6 +30,8 @@ def link(pieces: Pieces, model: SiteModel, site: Site) -> tuple[Ints, list[Join]
     return identity, joins + more
 
 
+# BLAS threads spin while they wait for each other, which on busy cores turns 0.1 s into 10.
+@threadpool_limits.wrap(limits=1, user_api="blas")
 def learn(pieces: Pieces, site: Site, earlier: SiteModel | None, rounds: int) -> SiteModel:
     """Start from an earlier model if it knows these cameras, and keep it if it has seen more than this."""
     if earlier is None or not earlier.knows_cameras(pieces):

@@ -53,8 +53,8 @@ def main() -> None:
         kinds = [event.type for event in read_events(out)]
         assert kinds.count("track_started") == kinds.count("track_ended")
     print(
-        f"{len(kinds)} events, all in the store; no number reused. Lost a kill: "
-        f"{sum(losses_s) / len(losses_s):.2f} s on average, {max(losses_s):.2f} s at most (limit {MOST_LOST_S:g})."
+        f"{len(kinds)} events, all in the store; no number reused. Lost in a kill: "
+        f"{sum(losses_s) / len(losses_s):.2f} s on average, {max(losses_s):.2f} s at most."
     )
     raise SystemExit(max(losses_s) > MOST_LOST_S)
 

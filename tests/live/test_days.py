@@ -125,3 +125,13 @@ def test_a_time_far_in_the_future_expires_nothing(tmp_path):
         feed(session, walk("gate", 1, 1, time.time() - 10))
         settle(session, time.time() * 1000)
     assert picture(1) in all_bytes(tmp_path)
+
+
+def test_a_site_goes_on_after_all_that_it_knew_has_expired():
+    """A temporary store keeps only what matching needs."""
+    with Session.open() as session:
+        feed(session, crowd("gate", 1, [1, 2], NOON_S))
+        settle(session, NOON_S + 3 * DAY_S)
+        assert session.store.db.execute("SELECT count() FROM samples").fetchone() == (0,)
+        assert len(session._namer.matcher) == 0
+        assert list(named(feed(session, crowd("gate", 3, [1, 2], NOON_S + 3 * DAY_S))).values()) == [3, 4]

@@ -50,20 +50,20 @@ def test_people_are_named_announced_and_known_again_in_another_camera(tmp_path):
 
 
 def test_an_event_is_in_the_store_before_a_sink_hears_of_it(tmp_path):
-    class Checker:
-        found = Counter()
+    found = Counter()
 
+    class Checker:
         def publish(self, event):
             with Store.reading(tmp_path) as store:
                 facts = Ledger(store.db).facts((event.camera, event.track))
-                self.found[facts is not None and event.identity in (None, facts.identity)] += 1
+                found[facts is not None and event.identity in (None, facts.identity)] += 1
 
         def close(self):
             pass
 
     with Session.open(tmp_path, sinks=[Checker()]) as session:
         events = feed(session, crowd("gate", 1, PEOPLE, 0))
-    assert Checker.found == {True: len(events)}
+    assert found == {True: len(events)}
 
 
 def test_a_late_merge_is_announced_and_stored(tmp_path):

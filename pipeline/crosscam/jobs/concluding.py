@@ -111,6 +111,7 @@ def conclude(store: Store, notes: dict[str, Any], clock_zero: float | None = Non
     for day in days.filed(store):
         days.write(day)
     write_current(store, clock_zero)
+    store.set_notes(outputs_written=True)
 
 
 def _with_unused_numbers(matching: Matching, store: Store) -> Matching:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from crosscam.cameras import CameraGroup
+from crosscam.cameras import CameraCounts
 from crosscam.store import Coverage
 
 Tallies = dict[str, dict[str, int]]
@@ -22,10 +22,9 @@ def cover(
     return [stretch] if stretch else []
 
 
-def tallies(group: CameraGroup) -> Tallies:
+def tallies(counts: dict[str, CameraCounts]) -> Tallies:
     return {
-        camera: {name: getattr(counts, name) for name in _TALLIED}
-        for camera, counts in group.counts.copy().items()
+        camera: {name: getattr(each, name) for name in _TALLIED} for camera, each in counts.copy().items()
     }
 
 

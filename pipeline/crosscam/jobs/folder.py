@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from crosscam.errors import InputError
-from crosscam.outputs import files
+from crosscam.outputs import files, glance
+from crosscam.search.searcher import CACHE_FOLDER
 from crosscam.store import FILE_NAME, Store
 
 Job = dict[str, dict[str, Any]]
 """What decides a run's observations, as JSON data: for each topic, such as `sources`, its named parts."""
+_OWN_FOLDERS = (files.VIDEOS, files.DAYS, glance.FOLDER, CACHE_FOLDER)
 
 
 def default_folder(job: Job) -> Path:
@@ -30,7 +32,7 @@ def check_folder(folder: Path) -> None:
     if not os.access(nearest, os.W_OK):
         raise InputError(f"{nearest} cannot be written to. Choose another --out.")
     if not has_store(folder):
-        for name in (*files.ALWAYS_WRITTEN, files.VIDEOS, files.EVENTS, files.DAYS):
+        for name in (*files.ALWAYS_WRITTEN, files.EVENTS, *_OWN_FOLDERS):
             if os.path.lexists(folder / name):
                 raise InputError(
                     f"{folder / name} exists, with no {FILE_NAME} to show that it is from a run. "

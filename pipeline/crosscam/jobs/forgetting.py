@@ -134,7 +134,6 @@ def _erase(store: Store, stretches: list[Stretch], erasure: Erasure) -> None:
         # What was learned is made of means over everyone seen. It is learned again from those who are left.
         learned=None,
         forgetting=[min(times_s, default=0), max(times_s, default=0)],
-        outputs_written=False,
     )
 
 

@@ -1,13 +1,13 @@
 """The loop of a run: frames through the cameras' pipeline, and what comes out into the store."""
 
 import time
-from collections import Counter
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from crosscam.cameras import CameraCounts, CameraGroup
+from crosscam.jobs.counting import cover, summed, tallies
 from crosscam.jobs.monitor import Monitor
 from crosscam.jobs.threads import side_by_side
 from crosscam.store import Coverage, Fault, Store
@@ -17,7 +17,6 @@ from crosscam.video.reader import Batch, Position, Reader
 from crosscam.video.recording import Recording
 
 _COMMIT_PERIOD_S = 0.5
-_TALLIED = ("detected_frames", "samples", "rejected_embeddings")
 _LONGEST_LEG = 25
 
 
@@ -51,14 +50,7 @@ class Recorder:
         self._store, self._counts, self._clock_zero = store, counts, clock_zero
 
     def cover(self, frame: Mark) -> None:
-        stretch = self.latest.get(frame.camera)
-        if stretch and not frame.after_gap:
-            stretch.last_frame, stretch.end_s = frame.index, frame.time_s
-        else:
-            self._closed += [stretch] if stretch else []
-            self.latest[frame.camera] = Coverage(
-                frame.camera, frame.index, frame.index, frame.time_s, frame.time_s
-            )
+        self._closed += cover(self.latest, *frame)
 
     def commit(self, faults: list[Fault]) -> None:
         observations, self.committed_at = self._store.observations, time.monotonic()
@@ -69,15 +61,10 @@ class Recorder:
                 observations.cover(stretch)
             for fault in faults:
                 observations.add_fault(fault)
-            self._store.set_notes(seconds=self.committed_at - self._clock_zero, tallies=self._tallies())
+            totals = summed(self._earlier_tallies, tallies(self._counts))
+            self._store.set_notes(seconds=self.committed_at - self._clock_zero, tallies=totals)
         self.updates.clear()
         self._closed.clear()
-
-    def _tallies(self) -> dict[str, Counter[str]]:
-        tallies = {camera: Counter(counts) for camera, counts in self._earlier_tallies.items()}
-        for camera, counts in self._counts.copy().items():
-            tallies.setdefault(camera, Counter()).update({name: getattr(counts, name) for name in _TALLIED})
-        return tallies
 
 
 def _follow(

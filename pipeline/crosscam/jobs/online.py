@@ -39,6 +39,9 @@ class OnlineJob:
         (self._watch_streams if self.plan.streams else self._watch_recordings)(monitor)
         monitor.matching()
         self.session.finish()
+        is_cut_short = monitor.should_stop and not self.plan.streams
+        with self.session.writing() as store:
+            store.set_notes(status="interrupted" if is_cut_short else "finished")
 
     def _watch_streams(self, monitor: Monitor) -> None:
         plan, session = self.plan, self.session
@@ -95,8 +98,6 @@ class OnlineJob:
             for report in reports:
                 intake.record([report])
                 session.match()
-        with session.writing() as store:
-            store.set_notes(status="interrupted" if monitor.should_stop else "finished")
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Checking a run's input, recorded or live, before anything is written."""
 
 import hashlib
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ from crosscam.video.sources import find_recordings
 from crosscam.video.streams import Stream
 
 _MARKED_BYTES = 1 << 16
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +114,8 @@ def plan_run(
         raise InputError("`watch` reads recordings on this machine only. Use `run` with `ray`.")
     for name in site.sinks if streams or online else ():
         Plugin.named("sink", name)
+    if site.retention_days and not streams:
+        log.warning("`retention_days` applies to live cameras only. Nothing of these recordings will expire.")
     recordings = [] if streams else _find_recordings(sources, site)
     # A live camera is known by its name alone, so that a site outlasts a change of address.
     marks = {stream.camera: "live" for stream in streams}

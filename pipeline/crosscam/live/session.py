@@ -97,13 +97,16 @@ class Session:
                 store.conclusions.replace_clocks({name: c.clock_offset_s for name, c in site.cameras.items()})
                 store.set_notes(
                     **notes,
-                    **{"online": True, "live": by_day, "status": "running", "outputs_written": False},
+                    online=True,
+                    live=by_day,
+                    status="running",
                     classes=site.classes,
                     cameras=store.note("cameras") or [],
                     matching_id=store.note("matching_id") or uuid.uuid4().hex,
                     seconds=store.note("seconds") or 0,
                 )
             self, clock_zero = cls(store, site, by_day, not folder), time.monotonic() - store.note("seconds")
+            ending = "interrupted"
             try:
                 with ExitStack() as running:
                     for sink in (*sinks, *configured_sinks(site)):
@@ -113,10 +116,11 @@ class Session:
                     running.callback(self.finish)
                     self._recover()
                     yield self
+                    ending = "finished"
             finally:
                 if folder and not self._failed:
-                    status = "finished" if store.note("status") == "running" else store.note("status")
-                    store.set_notes(status=status)
+                    if store.note("status") == "running":
+                        store.set_notes(status=ending)
                     write_current(store, clock_zero)
 
     def feed(self, updates: Iterable[TrackUpdate] = (), now_s: float | None = None) -> list[Event]:

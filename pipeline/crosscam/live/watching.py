@@ -57,7 +57,7 @@ class _Reporter:
         report, self.report = self.report, Report()
         report.time_s = time_s
         report.coverage += map(copy, self._latest.values())
-        report.tallies = tallies(self._group)
+        report.tallies = tallies(self._group.counts)
         return report
 
 

@@ -94,7 +94,6 @@ def write_current(store: Store, clock_zero: float | None = None) -> None:
         store.set_notes(seconds=time.monotonic() - clock_zero)
     with reading_current(store) as current:
         write_summary(current)
-    store.set_notes(outputs_written=True)
 
 
 def _write_tables_and_report(store: Store) -> None:

@@ -55,7 +55,7 @@ class Store:
                 stack.enter_context(FileLock(folder / ".lock", blocking=False))
             except Timeout:
                 raise InputError(
-                    f"{folder} is being written by another crosscam. Wait for it, or choose another --out."
+                    f"{folder} is being written by another crosscam. Stop it, or wait for it to finish."
                 ) from None
             db = stack.enter_context(_connect(folder / FILE_NAME, "rwc"))
             if _is_blank(db, folder / FILE_NAME):

@@ -35,7 +35,8 @@ def can_isolate():
 
 def run_isolated(script, *arguments, timeout_s=600):
     """What the script prints last, as JSON."""
-    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    folders = [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, folders))}
     command = [*_ISOLATED, sys.executable, "-P", script, *map(str, arguments)]
     printed = subprocess.run(command, env=env, stdout=subprocess.PIPE, check=True, timeout=timeout_s).stdout
     return json.loads(printed.splitlines()[-1])

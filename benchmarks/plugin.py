@@ -1,0 +1,111 @@
+"""crosscam inside another program, and on a cluster, beside the command, on one scene.
+
+    python -m benchmarks.plugin [push] [ultralytics] [ray] [--scene NAME]
+
+push: frames decoded by OpenCV and pushed, beside `crosscam run` followed by `crosscam link --online`.
+Both times run from the first frame read to the last output written, and leave out loading the models.
+ultralytics: `model.track` at every frame is the host.
+ray: two nodes in a network namespace, one of which is killed midway, beside the local run.
+"""
+
+import argparse
+import csv
+import json
+import tempfile
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+from benchmarks.speed import DATA, DETECTOR, SCENES, python
+from tests.clusters import Saboteur, run_isolated, two_nodes
+
+import crosscam
+import crosscam_export  # noqa: F401 (It switches off Ultralytics' analytics.)
+from crosscam.jobs.planning import plan_run
+from crosscam.jobs.running import carry_out
+from crosscam.scoring import score_run
+
+PARTS = ("push", "ultralytics", "ray")
+CONFIG = crosscam.SiteConfig.model_validate({"models": {"detector": str(DETECTOR)}})
+
+
+def push_frames(videos: list[Path], out: Path) -> float:
+    captures = {video.stem: cv2.VideoCapture(str(video)) for video in videos}
+    with crosscam.Site(CONFIG, out=out) as site:
+        site.push("warming up", 0, np.zeros((32, 32, 3), np.uint8), colour="bgr")
+        began = time.monotonic()
+        while frames := {name: read[1] for name, each in captures.items() if (read := each.read())[0]}:
+            for camera, frame in frames.items():
+                site.push(camera, captures[camera].get(cv2.CAP_PROP_POS_MSEC) / 1000, frame, colour="bgr")
+    return time.monotonic() - began
+
+
+def push_tracks(videos: list[Path], out: Path) -> None:
+    from ultralytics import YOLO
+
+    fps = cv2.VideoCapture(str(videos[0])).get(cv2.CAP_PROP_FPS)
+    streams = [YOLO(DETECTOR).track(str(video), stream=True, verbose=False) for video in videos]
+    with crosscam.Site(out=out) as site:
+        for index, results in enumerate(zip(*streams, strict=True)):
+            for video, tracked in zip(videos, results, strict=True):
+                site.push(video.stem, index / fps, tracked.orig_img, tracked, colour="bgr")
+
+
+def run_on_ray(videos: list[Path], out: Path) -> None:
+    with two_nodes() as cluster:
+        saboteur = Saboteur(cluster, 0.5)
+        carry_out(plan_run(videos, config=CONFIG, out=out, ray=cluster.address), saboteur)
+    print(json.dumps(saboteur.killed_at))
+
+
+def show(name: str, scene: Path, out: Path, seconds: float | None = None) -> None:
+    summary = json.loads((out / "run.json").read_bytes())
+    frames = sum(summary["cameras"][video.stem]["frames"] for video in scene.glob("*.mp4"))
+    with (out / "tracks.csv").open() as file:
+        rows = [(row["camera"], row["frame"], row["track"]) for row in csv.DictReader(file)]
+    idf1, speed = score_run(scene / "truth.csv", out)["idf1"], f"{frames / seconds:.1f}" if seconds else ""
+    print(
+        f"| {name} | {idf1:.1f} | {frames} | {len(rows)} | {len(rows) - len(set(rows))} | {speed} |",
+        flush=True,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("parts", nargs="*")
+    parser.add_argument("--scene", choices=SCENES, default="pets-apart")
+    parser.add_argument("--isolated-run", type=Path, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    scene, parts = DATA / "scenes" / arguments.scene, set(arguments.parts or PARTS)
+    if parts - set(PARTS) or not (videos := sorted(scene.glob("*.mp4"))):
+        parser.error(f"choose among {', '.join(PARTS)}, with the reference data in CROSSCAM_DATA")
+    if arguments.isolated_run:
+        return run_on_ray(videos, arguments.isolated_run)
+    print("| Run | IDF1 | Frames | Rows | Repeated rows | Frames/s |\n" + "|---" * 6 + "|")
+    with tempfile.TemporaryDirectory() as name:
+        local, pushed, hosted, spread = (Path(name, part) for part in ("local", *PARTS))
+        if parts & {"push", "ray"}:
+            python("-m", "crosscam", "run", *videos, "--out", local, "--detector", DETECTOR)
+            seconds = json.loads((local / "run.json").read_bytes())["seconds"]
+            show("The command", scene, local, seconds)
+        if "push" in parts:
+            crosscam.link(local, online=True)
+            show("The command, matched online", scene, local)
+            show("Pushed frames", scene, pushed, push_frames(videos, pushed))
+        if "ultralytics" in parts:
+            push_tracks(videos, hosted)
+            show("Ultralytics as the host", scene, hosted)
+        if "ray" in parts:
+            share = run_isolated(
+                __file__, "--scene", arguments.scene, "--isolated-run", spread, timeout_s=1800
+            )
+            show(
+                "Ray, no node killed" if share is None else f"Ray, a node killed at {share:.0%}",
+                scene,
+                spread,
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,16 +1,18 @@
 """crosscam inside another program, and on a cluster, beside the command, on one scene.
 
-    python -m benchmarks.plugin [push] [ultralytics] [ray] [--scene NAME]
+    python -m benchmarks.plugin [push] [ultralytics] [ray] [rates] [--scene NAME]
 
 push: frames decoded by OpenCV and pushed, beside `crosscam run` followed by `crosscam link --online`.
 Both times run from the first frame read to the last output written, and leave out loading the models.
 ultralytics: `model.track` at every frame is the host.
 ray: two nodes in a network namespace, one of which is killed midway, beside the local run.
+rates: what one camera costs on each side of the track updates, and how much of them it sends.
 """
 
 import argparse
 import csv
 import json
+import pickle
 import tempfile
 import time
 from pathlib import Path
@@ -22,11 +24,15 @@ from tests.clusters import Saboteur, run_isolated, two_nodes
 
 import crosscam
 import crosscam_export  # noqa: F401 (It switches off Ultralytics' analytics.)
+from crosscam.jobs.models import LoadedModels
 from crosscam.jobs.planning import plan_run
 from crosscam.jobs.running import carry_out
+from crosscam.live.session import Session
+from crosscam.live.watching import watch_recordings
 from crosscam.scoring import score_run
+from crosscam.video.sources import find_recordings
 
-PARTS = ("push", "ultralytics", "ray")
+PARTS = ("push", "ultralytics", "ray", "rates")
 CONFIG = crosscam.SiteConfig.model_validate({"models": {"detector": str(DETECTOR)}})
 
 
@@ -59,6 +65,34 @@ def run_on_ray(videos: list[Path], out: Path) -> None:
     print(json.dumps(saboteur.killed_at))
 
 
+def print_rates(videos: list[Path]) -> None:
+    recordings, group = find_recordings(list(map(str, videos))), LoadedModels.load(CONFIG).camera_group({})
+    began = time.process_time()
+    reports = list(watch_recordings(recordings, group, lambda: False, None, {}))
+    cameras_s = time.process_time() - began
+    with Session.open() as session:
+        began = time.process_time()
+        for report in reports:
+            session.feed(report.updates)
+        session_s = time.process_time() - began
+    updates = [update for report in reports for update in report.updates]
+    totals = {
+        "CPU seconds to decode, detect, track and embed": cameras_s,
+        "CPU seconds to store and match online": session_s,
+        "frames": sum(recording.frames for recording in recordings),
+        "updates": len(updates),
+        "tracks": sum(update.ended for update in updates),
+        "crops": sum(len(update.samples) for update in updates),
+        "kB of updates": sum(len(pickle.dumps(report.updates)) for report in reports) / 1000,
+    }
+    footage_s = sum(recording.end_s - recording.start_s for recording in recordings)
+    print(
+        "For each second of one camera:",
+        *(f"{n / footage_s:.3g} {name}" for name, n in totals.items()),
+        sep="\n",
+    )
+
+
 def show(name: str, scene: Path, out: Path, seconds: float | None = None) -> None:
     summary = json.loads((out / "run.json").read_bytes())
     frames = sum(summary["cameras"][video.stem]["frames"] for video in scene.glob("*.mp4"))
@@ -84,7 +118,7 @@ def main() -> None:
         return run_on_ray(videos, arguments.isolated_run)
     print("| Run | IDF1 | Frames | Rows | Repeated rows | Frames/s |\n" + "|---" * 6 + "|")
     with tempfile.TemporaryDirectory() as name:
-        local, pushed, hosted, spread = (Path(name, part) for part in ("local", *PARTS))
+        local, pushed, hosted, spread = (Path(name, part) for part in ("local", *PARTS[:3]))
         if parts & {"push", "ray"}:
             python("-m", "crosscam", "run", *videos, "--out", local, "--detector", DETECTOR)
             seconds = json.loads((local / "run.json").read_bytes())["seconds"]
@@ -105,6 +139,8 @@ def main() -> None:
                 scene,
                 spread,
             )
+    if "rates" in parts:
+        print_rates(videos)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from crosscam.cards import content_hash
 from crosscam.errors import CrosscamError, InputError
 
 Role = Literal["detector", "embedder", "sink"]
+_NAME = re.compile(r"([\w-]+)(?::(.*))?", re.DOTALL)
 _OWN_NAMES = ("person", "vehicle", "text", "yolo11n")
 """Installing a package must not replace a default model."""
 
@@ -28,12 +29,10 @@ class Plugin:
     @classmethod
     def find(cls, role: Role, name: object) -> Self | None:
         """The installed plugin that `name` stands for, if any. A path never stands for one."""
-        if not isinstance(name, str):
+        if not (isinstance(name, str) and (parts := _NAME.fullmatch(name))) or parts[1] in _OWN_NAMES:
             return None
-        own_name, _, argument = name.partition(":")
-        entries = (
-            list(entry_points(group=f"crosscam.{role}s", name=own_name)) if own_name not in _OWN_NAMES else []
-        )
+        own_name, argument = parts.groups("")
+        entries = list(entry_points(group=f"crosscam.{role}s", name=own_name))
         if len(entries) > 1:
             packages = " and ".join(sorted(map(_package, entries)))
             raise InputError(f"{packages} each offer a {role} called '{own_name}'. Uninstall one.")
@@ -79,7 +78,7 @@ class Plugin:
 
 def installed(role: Role, name: object) -> str:
     """A sentence to add to the error about a name that was not found, unless that is plainly a file's."""
-    if not re.fullmatch(r"[\w-]+(:.*)?", str(name)):
+    if not _NAME.fullmatch(str(name)):
         return ""
     names = sorted(entry_points(group=f"crosscam.{role}s").names)
     return (

@@ -44,7 +44,7 @@ def _wrapped(inner: onnx.ModelProto, built: Built, rows: dict[str, int]) -> onnx
     assert card.input_hw
     model = onnx.compose.add_prefix(inner, _PREFIX)
     graph, node = model.graph, helper.make_node
-    constants = {
+    constants: dict[str, np.ndarray] = {
         "order": np.array([0, 1, 2] if card.colour_order == "rgb" else [2, 1, 0], np.int64),
         "mean": np.array(card.mean, np.float32).reshape(3, 1, 1) * 255,
         "std": np.array(card.std, np.float32).reshape(3, 1, 1) * 255,

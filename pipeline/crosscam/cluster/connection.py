@@ -61,7 +61,7 @@ class Workers(Generic[Job]):
         )
         cpus *= share
         # Retries are ours, since they must begin where the store stands. `max_calls` keeps models loaded.
-        self._remote = ray.remote(  # type: ignore[call-overload]
+        self._remote = ray.remote(
             num_cpus=cpus // 1 or cpus,
             num_gpus=share / WORKERS_A_GPU if with_gpus else 0,
             max_retries=0,
@@ -104,7 +104,7 @@ class Switch:
 
     def __init__(self) -> None:
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        self._flag: Any = ray.remote(num_cpus=0, scheduling_strategy=here)(_Flag).remote()
+        self._flag: Any = ray.remote(_Flag).options(num_cpus=0, scheduling_strategy=here).remote()
         self._asked_at = 0.0
 
     def set(self) -> None:

@@ -93,11 +93,11 @@ def observe_on_cluster(
 ) -> bool:
     """As `jobs.observing.observe`."""
     until_s = min(recording.start_s for recording in recordings) + (duration_s or math.inf)
-    keeper, workers, parts = _Keeper(store, clock_zero), Workers[_Task](models.site), []
+    keeper, workers = _Keeper(store, clock_zero), Workers[_Task](models.site)
     for recording in recordings:
         done = keeper.recorder.latest.get(recording.camera)
         keeper.queues[recording.camera].extend(_cut(recording, done.end_s if done else -math.inf, until_s))
-        parts += keeper.queues[recording.camera]
+    parts = [part for queue in keeper.queues.values() for part in queue]
     frames = sum(stretch.frames for stretch in store.observations.coverage())
     total = frames + sum(frames_between(part.recording, part.after_s, until_s) for part in parts)
     waiting = deque(_tasks(parts, min(max(len(recordings) // workers.count, 1), WORKER_CAMERAS)))

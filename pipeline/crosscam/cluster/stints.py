@@ -55,10 +55,8 @@ def read_stints(
             for frame in batch.frames:
                 marks = stints[frame.camera].frames
                 marks.append(Mark(frame.camera, frame.index, frame.time_s, frame.after_gap))
-                if (
-                    frame.time_s - marks[0].time_s >= stint_s
-                    and ends_s[frame.camera] - frame.time_s > stint_s / 2
-                ):
+                is_long = frame.time_s - marks[0].time_s >= stint_s
+                if is_long and frame.decoded and ends_s[frame.camera] - frame.time_s > stint_s / 2:
                     full.add(frame.camera)
             unreported += len(batch.frames)
             if full or time.monotonic() - reported_at > _PROGRESS_PERIOD_S:

@@ -28,7 +28,7 @@ SOURCE = "pushed"
 
 
 def read_time_s(time_s: object) -> float:
-    if isinstance(time_s, bool) or not isinstance(time_s, Real) or not abs(time_s) <= MAX_TIME_S:
+    if isinstance(time_s, bool) or not isinstance(time_s, Real) or not abs(float(time_s)) <= MAX_TIME_S:
         raise InputError(
             f"The time is {time_s!r:.60}. Expected seconds, not milliseconds: from the start of the footage, "
             "or as time.time() and datetime.timestamp() give them."

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import Any, Self
 
 import numpy as np
@@ -76,8 +76,10 @@ class Site:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        # An interrupt in mid-push fails the session, whose complaint must not take the interrupt's place.
+        with suppress(CrosscamError) if failure else nullcontext():
+            self.close()
 
     def push(
         self,

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from crosscam.backends import Backend
 from crosscam.backends.host import HostArrays
 from crosscam.detection import AnyDetector, Detections, Detector
-from crosscam.detection.lookout import Lookout
-from crosscam.embedding import AnyEmbedder
+from crosscam.detection.lookout import MAX_MOSAIC_SHARE, Lookout
+from crosscam.detection.mosaic import CANVASES_HW
+from crosscam.embedding import AnyEmbedder, Embedder
 from crosscam.tracking.camera import CameraTracks, Draft, Seen
 from crosscam.tracking.crops import Crop
 from crosscam.updates import TrackUpdate
@@ -82,6 +83,20 @@ class CameraGroup:
         assert isinstance(self._backend, HostArrays)
         self._backend.callers = min(cameras, 2 * (os.cpu_count() or 1))
         return self._backend.callers
+
+    def warm_up(self) -> None:
+        """Compile now what the first passer-by would wait seconds for. Live cameras lose those frames."""
+        if not self._on_cpu:
+            return
+        for count in (1, 2):
+            for embedder in self._embedders.values():
+                if isinstance(embedder, Embedder):
+                    embedder.embed([np.zeros((8, 8, 3), np.uint8)], [np.tile([0, 0, 8, 8], (count, 1))])
+            if isinstance(self._detector, Detector) and self._detector.takes_mosaics and not self.every_frame:
+                most_pixels = MAX_MOSAIC_SHARE * np.prod(self._detector.input_hw((1080, 1440)))
+                for height, width in CANVASES_HW:
+                    if height * width <= most_pixels:
+                        self._detector.detect([np.zeros((height, width, 3), np.uint8)] * count, resize=False)
 
     def follow(self, frames: Sequence[Frame]) -> list[Draft]:
         """The first half of `process`: detection and tracking."""

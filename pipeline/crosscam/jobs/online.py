@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING
 
 from crosscam.jobs.concluding import Result
@@ -133,8 +134,9 @@ def carry_out_online(plan: Plan, monitor: Monitor) -> Result:
 
 
 def _stopper(monitor: Monitor, duration_s: float | None) -> Callable[[], bool]:
-    deadline = time.monotonic() + (duration_s or math.inf)
-    return lambda: monitor.should_stop or time.monotonic() >= deadline
+    """The duration counts from the first call, so that warming up uses none of it."""
+    deadline = cache(lambda: time.monotonic() + (duration_s or math.inf))
+    return lambda: monitor.should_stop or time.monotonic() >= deadline()
 
 
 def _health(status: CameraStatus) -> CameraHealth:

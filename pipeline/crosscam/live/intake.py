@@ -11,6 +11,7 @@ from prometheus_client import Histogram
 
 from crosscam.jobs.counting import Tallies, summed
 from crosscam.live.events import Event
+from crosscam.live.memory import Trimmer
 from crosscam.live.session import Session
 from crosscam.live.watching import Report
 from crosscam.store import Store
@@ -53,6 +54,7 @@ class Intake:
         waiting: queue.Queue[Report] = queue.Queue(MAX_WAITING_REPORTS)
         recorded, closing = threading.Event(), threading.Event()
         failures: list[BaseException] = []
+        trimmer = Trimmer()
 
         def record() -> None:
             with suppress(queue.Empty):
@@ -67,6 +69,7 @@ class Intake:
                 recorded.clear()
                 with stages.labels("match").time():
                     self._session.match()
+            trimmer.tick()
 
         def repeat(step: Callable[[], None]) -> None:
             try:

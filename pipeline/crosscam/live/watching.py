@@ -70,6 +70,7 @@ def watch_streams(
     show: Callable[[Frame], None] = lambda _: None,
 ) -> Generator[Report, None, None]:
     """A report whenever there is news, and a few a second regardless. The last ends every track."""
+    group.warm_up()
     reporter = _Reporter(group)
     with LiveReader(streams, not_before_s, next_index) as reader:
 

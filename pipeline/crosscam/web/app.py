@@ -1,6 +1,6 @@
 """The web application, and how it words a failure."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -24,7 +24,9 @@ _FORMS = {"/search": "search.html", "/identities": "gallery.html"}
 
 
 @contextmanager
-def open_app(folder: Path, token: str | None, models: Mapping[str, Any]) -> Iterator[ASGIApp]:
+def open_app(
+    folder: Path, token: str | None, models: Mapping[str, Any], is_stopping: Callable[[], bool]
+) -> Iterator[ASGIApp]:
     """`models` are keywords for `Searcher.open`."""
     app = FastAPI(
         title="crosscam",
@@ -38,7 +40,7 @@ def open_app(folder: Path, token: str | None, models: Mapping[str, Any]) -> Iter
     app.include_router(pages.router)
     for kind in (CrosscamError, HTTPException, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _failure)
-    with closing(SearchThread(folder, models)) as search:
+    with closing(SearchThread(folder, models, is_stopping)) as search:
         app.state.run = ServedRun(folder, OverviewCache(folder), search)
         yield Guard(app, token)
 

@@ -4,6 +4,7 @@ import asyncio
 import io
 import logging
 import re
+import sqlite3
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -13,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from crosscam.errors import InputError
+from crosscam.errors import CrosscamError, InputError
 from crosscam.search.photo import Box, Kind, choose_subject, decode_photo, is_person_shaped
 from crosscam.search.searcher import Filters, Hit, Searcher
 from crosscam.search.vectors import stored_vectors
@@ -24,22 +25,21 @@ from crosscam.web.identities import crop_url, find
 Search = Callable[[Searcher], records.Found]
 
 _LIKE_SIGHTINGS = 200
-_SQL_STEPS = 10_000
+_SQL_STEPS = 500
 
 
 class SearchThread:
-    def __init__(self, folder: Path, models: Mapping[str, Any]) -> None:
-        self._folder, self._models = folder, models
+    def __init__(self, folder: Path, models: Mapping[str, Any], is_stopping: Callable[[], bool]) -> None:
+        self._folder, self._models, self._is_stopping = folder, models, is_stopping
         self._thread = ThreadPoolExecutor(1, "search")
         self._opened = ExitStack()
         self._searcher: Searcher | None = None
-        self._site_id, self._is_closing = "", False
+        self._site_id = ""
 
     async def run(self, search: Search) -> records.Found:
         return await asyncio.wrap_future(self._thread.submit(self._run, search))
 
     def close(self) -> None:
-        self._is_closing = True
         self._thread.submit(self._opened.close)
         self._thread.shutdown()
 
@@ -51,12 +51,14 @@ class SearchThread:
             self._searcher = self._opened.enter_context(Searcher.open(self._folder, **self._models))
             self._site_id = site_id
             # A first search by sentence can take hours, and Ctrl-C must not wait for it.
-            self._searcher.store.db.set_progress_handler(lambda: self._is_closing, _SQL_STEPS)
+            self._searcher.store.db.set_progress_handler(self._is_stopping, _SQL_STEPS)
         log, warnings = logging.getLogger("crosscam.search"), BufferingHandler(capacity=100)
         warnings.setLevel(logging.WARNING)
         log.addHandler(warnings)
         try:
             found = search(self._searcher)
+        except sqlite3.OperationalError as error:
+            raise CrosscamError(f"The search was cut short ({error}). Try it again.") from None
         finally:
             log.removeHandler(warnings)
         found.notices = [without_options(record.getMessage()) for record in warnings.buffer]

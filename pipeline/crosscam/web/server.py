@@ -37,17 +37,18 @@ def open_viewer(folder: Path, host: str, port: int, token: str | None, **models:
             f"{cause}. Set CROSSCAM_TOKEN to {MIN_TOKEN_CHARACTERS} or more random characters, "
             "such as `openssl rand -hex 16` prints."
         )
-    with _listen(host, port) as listener, open_app(folder, token, models) as app:
+    with _listen(host, port) as listener, open_app(folder, token, models, lambda: server.should_exit) as app:
         config = uvicorn.Config(
             app,
             lifespan="off",
             ws="none",
             log_level="warning",
             server_header=False,
-            timeout_graceful_shutdown=2,
+            timeout_graceful_shutdown=20,
         )
+        server: uvicorn.Server = uvicorn.Server(config)
         name = socket.gethostname() if host in ("", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-        yield Viewer(f"http://{name}:{listener.getsockname()[1]}", uvicorn.Server(config), listener)
+        yield Viewer(f"http://{name}:{listener.getsockname()[1]}", server, listener)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -57,7 +57,7 @@ def test_a_finished_day_moves_to_its_folder_and_no_row_is_lost_or_repeated(tmp_p
     assert read_csv(day / "transits.csv") == []
     assert [(row["identity"], row["to"]) for row in read_csv(tmp_path / "transits.csv")] == [("2", "yard")]
     summary = json.loads((tmp_path / "run.json").read_text())
-    assert (summary["identities"], summary["frames"]) == (2, 400)
+    assert (summary["identities"], summary["frames"], summary["seconds"]) == (2, 400, 40)
     assert summary["cameras"]["gate"]["coverage"] == [[MIDNIGHT_S, MIDNIGHT_S + 40]]
 
 

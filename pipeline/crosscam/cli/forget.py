@@ -46,7 +46,7 @@ def _describe(erasure: "Erasure") -> str:
     more = ["..."] if len(erasure.identities) > _LISTED else []
     return "\n".join(
         [
-            f"To erase, all or part of {counted(erasure.tracks, 'track')} in {', '.join(erasure.cameras)}",
+            f"This erases all or part of {counted(erasure.tracks, 'track')} in {', '.join(erasure.cameras)}",
             f"Identities: {', '.join(listed + more) or 'none'}",
             *(f"To delete, since it shows everyone who passed: {video}" for video in erasure.videos),
             *(

@@ -59,7 +59,7 @@ class Session:
         days = Days.of(store)
         self._by_day, self._is_dated = by_day, bool(store.note("dated"))
         self._journal = None if is_temporary else Journal(store.folder, days if by_day else None)
-        # Nobody will read a temporary store, so it keeps no more than matching needs.
+        # Nobody will read a temporary store, so it keeps only the days that matching needs.
         retention_days = math.ceil(site.horizon_s / _DAY_S) if is_temporary else site.retention_days
         self._housekeeper = Housekeeper(days, self.writing, retention_days, filing=not is_temporary)
 

@@ -28,11 +28,14 @@ def reading_period(folder: Path, since_s: float, until_s: float) -> Iterator[Sto
             CREATE TEMP VIEW tracks AS SELECT * FROM main.tracks WHERE end_s >= {since} AND start_s < {until};
             CREATE TEMP VIEW path_chunks AS
                 SELECT * FROM main.path_chunks WHERE start_s >= {since} AND start_s < {until};
-            CREATE TEMP VIEW coverage AS
+            CREATE TEMP VIEW coverage (camera, first_frame, last_frame, start_s, end_s) AS
                 SELECT camera, iif(start_s < {since}, {frame_at(since)} + 1, first_frame),
                        iif(end_s > {until}, {frame_at(until)}, last_frame),
                        max(start_s, {since}), min(end_s, {until})
                 FROM main.coverage WHERE end_s > {since} AND start_s < {until};
+            CREATE TEMP VIEW notes AS
+                SELECT name, json FROM main.notes WHERE name != 'seconds' UNION ALL
+                SELECT 'seconds', CAST(coalesce(max(end_s) - min(start_s), 0) AS TEXT) FROM coverage;
             CREATE TEMP TABLE sightings AS
                 SELECT * FROM main.sightings WHERE track_id IN (SELECT id FROM tracks);
             CREATE INDEX temp.sightings_of_identity ON sightings (identity);

@@ -32,7 +32,7 @@ def boxes_in_order(store: Store, camera: str) -> Iterator[Box]:
         while waiting and waiting[0].frame < first_frame:
             yield heapq.heappop(waiting)
         pieces = pieces_of(track_id)
-        columns = (path[name].tolist() for name in ("frame", "time_s", "score", "xyxy"))
+        columns = [path[name].tolist() for name in ("frame", "time_s", "score", "xyxy")]
         for frame, time_s, score, xyxy in zip(*columns, strict=True):
             for start_s, end_s, track, identity, label in pieces:
                 if start_s <= time_s <= end_s:

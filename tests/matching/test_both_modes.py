@@ -108,6 +108,15 @@ def test_a_near_tie_between_look_alikes_stays_unlinked(match):
     assert len(set(identities(match(crowd.tracklets, NOTHING_KNOWN, without=[Cue.TIES]), *uniformed))) == 2
 
 
+@pytest.mark.parametrize("common", [0.5, 1.0, 1.5])
+def test_two_people_do_not_become_one_by_sharing_a_companion(match, common):
+    crowd = Crowd(noise=0, camera_bias=0, common=common)
+    for camera, start_s, other in ("a", 0, "blue"), ("b", 5, "green"):
+        crowd.walk("red", camera, start_s, start_s + 4, (50, 150), (590, 150))
+        crowd.walk(other, camera, start_s, start_s + 4)
+    assert identities(match(crowd.tracklets, NOTHING_KNOWN), *crowd.tracklets) == [1, 2, 1, 3]
+
+
 def test_night_adds_no_false_merge(match):
     crowd = Crowd().stream(range(80), grey_after_s=130)
     matching = match(crowd.tracklets, NOTHING_KNOWN)

@@ -175,7 +175,8 @@ def _means(group: Ints, vectors: Floats, weight: Floats, groups: int = 0, shrink
 
 def share_removed(people: Floats) -> Floats:
     others = np.maximum(people - 1, 0)
-    return others / (others + PEOPLE_FOR_HALF_BIAS)
+    # With two people, removing their mean would make one the mirror image of the other, whoever that is.
+    return others / (others + PEOPLE_FOR_HALF_BIAS) * np.clip(people - 2, 0, 1)
 
 
 def _camera_bias(samples: Samples, who: Ints, people: Floats) -> Floats:

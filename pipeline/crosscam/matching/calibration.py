@@ -21,6 +21,8 @@ PRIOR_PAIRS = 4.0
 RAW_STRANGER_COSINES = np.array([0.5, 0.5, 0.7])
 """What is assumed of a model that has shown no two people at once, with 0, 1 and 2 monochrome sides."""
 PRIOR_SPREAD = 0.2
+LEAST_SPREAD = 0.02
+SPREAD_BY_PEOPLE = 0.6
 LEAST_MATCH_SPREAD = 0.2
 """The matches that were found are the more alike ones, so their spread understates the true one."""
 PRIOR_NOISES = (0.7, 0.5, 0.1)
@@ -101,14 +103,18 @@ class Calibration:
     stranger_spread: Floats
     noises: Floats
     match_spread: Floats
+    least_spread: float = LEAST_SPREAD
+    """A few people, however often they are seen, cannot show that strangers vary little."""
 
     @classmethod
-    def assumed(cls, removed: Floats) -> Self:
+    def assumed(cls, removed: Floats, people: float = np.inf) -> Self:
         """Given the share of the mean that was removed from colour and from monochrome vectors."""
         common = RAW_STRANGER_COSINES * (1 - removed[[0, 0, 1]]) * (1 - removed[[0, 1, 1]])
         stranger_z = np.arctanh(common / (common + 1 - RAW_STRANGER_COSINES))
         others = (np.array([value] * 3) for value in (PRIOR_SPREAD, PRIOR_NOISES, PRIOR_SPREAD))
-        return cls(np.column_stack([stranger_z, stranger_z]), *others)
+        spread, noises, match_spread = others
+        least_spread = max(SPREAD_BY_PEOPLE / max(people, 2), LEAST_SPREAD)
+        return cls(np.column_stack([stranger_z, stranger_z]), spread, noises, match_spread, least_spread)
 
     def fitted(self, looks: Looks, strangers: WeightedPairs, matches: WeightedPairs = _NO_PAIRS) -> Self:
         """Moved from what is assumed toward what these pairs show, as far as their weight goes."""
@@ -124,7 +130,9 @@ class Calibration:
             match_spread = _blend(shortfall, match_weight, 0.85, self.match_spread[modes])
             excess = (stranger.z - stranger.centre(centres)) / _widening(stranger.agreement(noises[:, None]))
             spread = _blend(excess / STRANGER_90TH, stranger_weight, 0.9, self.stranger_spread[modes])
-            fitted.append((centres, max(spread, 0.02), noises, max(match_spread, LEAST_MATCH_SPREAD)))
+            fitted.append(
+                (centres, max(spread, self.least_spread), noises, max(match_spread, LEAST_MATCH_SPREAD))
+            )
         return type(self)(*map(np.array, zip(*fitted, strict=True)))
 
     def log_odds(self, looks: Looks, first: Ints, second: Ints) -> Floats:

@@ -48,4 +48,4 @@ class Census(NamedTuple):
 
     def assumed(self, site: Site) -> Calibration:
         removed = share_removed(self.people.max(axis=0))
-        return Calibration.assumed(removed * (Cue.CAMERA in site.cues))
+        return Calibration.assumed(removed * (Cue.CAMERA in site.cues), float(self.people.max()))

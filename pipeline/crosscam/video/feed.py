@@ -33,7 +33,7 @@ PACKET_WAIT_S = 0.8
 """If decoding is this far behind, it skips to a keyframe."""
 _MOST_WAITING_FRAMES = 12
 _RATE_WINDOW_S = 5.0
-_HELD = f"authentication failed on this host; it is tried again within {HOLD_S / 60:g} minutes"
+_HELD = f"authentication failed on this host; to avoid a lock-out, logins wait {HOLD_S / 60:g} minutes"
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,6 +142,8 @@ class Feed:
             began_s = self._clock.now()
             try:
                 self._relay()
+            except LoginError as error:
+                self._inbox.put(f"{error}. The next try is in {HOLD_S / 60:g} minutes")
             except StreamError as error:
                 self._inbox.put(str(error))
             except Exception as error:

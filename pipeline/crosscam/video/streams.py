@@ -13,6 +13,7 @@ from pydantic import SecretStr
 
 from crosscam.credentials import VARIABLE, resolved
 from crosscam.errors import InputError
+from crosscam.video.names import printable
 
 Transport = Literal["tcp", "udp"]
 
@@ -75,7 +76,7 @@ def parse_stream(
     label = _CHANNEL.search(path) or _PLAIN_PATH.fullmatch(path)
     default_name = host.strip("[]") + (f"-{label[1]}" if label else "")
     return Stream(
-        unicodedata.normalize("NFC", camera or default_name),
+        unicodedata.normalize("NFC", printable(camera or default_name)),
         f"{scheme}://{host}:{int(place['port'] or _DEFAULT_PORTS[scheme])}",
         SecretStr(login),
         SecretStr(re.sub(r"[^!-~]+", lambda odd: quote(os.fsencode(odd[0])), path)),

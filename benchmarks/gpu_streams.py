@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 from speed import DETECTOR, MADE, SCENES, TO_1080P, X264, ffmpeg, scene, videos
 
+import crosscam_export  # noqa: F401 (It switches off Ultralytics' analytics.)
 from crosscam.cluster.stints import Stint, read_stints
 from crosscam.config import SiteConfig
 from crosscam.jobs.models import LoadedModels

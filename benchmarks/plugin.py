@@ -2,8 +2,9 @@
 
     python -m benchmarks.plugin [push] [ultralytics] [ray] [rates] [--scene NAME]
 
-push: frames decoded by OpenCV and pushed, beside `crosscam run` followed by `crosscam link --online`.
-Both times run from the first frame read to the last output written, and leave out loading the models.
+push: frames decoded by OpenCV and pushed, beside `crosscam run`, `crosscam link --online` on its folder,
+and `crosscam.watch`, which is a live run's job given the recordings.
+Times run from the first frame read to the last output written, and leave out loading the models.
 ultralytics: `model.track` at every frame is the host.
 ray: two nodes in a network namespace, one of which is killed midway, beside the local run.
 rates: what one camera costs on each side of the track updates, and how much of them it sends.
@@ -93,6 +94,10 @@ def print_rates(videos: list[Path]) -> None:
     )
 
 
+def seconds_of(out: Path) -> float:
+    return json.loads((out / "run.json").read_bytes())["seconds"]
+
+
 def show(name: str, scene: Path, out: Path, seconds: float | None = None) -> None:
     summary = json.loads((out / "run.json").read_bytes())
     frames = sum(summary["cameras"][video.stem]["frames"] for video in scene.glob("*.mp4"))
@@ -118,14 +123,17 @@ def main() -> None:
         return run_on_ray(videos, arguments.isolated_run)
     print("| Run | IDF1 | Frames | Rows | Repeated rows | Frames/s |\n" + "|---" * 6 + "|")
     with tempfile.TemporaryDirectory() as name:
-        local, pushed, hosted, spread = (Path(name, part) for part in ("local", *PARTS[:3]))
+        local, watched, pushed, hosted, spread = (
+            Path(name, part) for part in ("local", "watched", *PARTS[:3])
+        )
         if parts & {"push", "ray"}:
             python("-m", "crosscam", "run", *videos, "--out", local, "--detector", DETECTOR)
-            seconds = json.loads((local / "run.json").read_bytes())["seconds"]
-            show("The command", scene, local, seconds)
+            show("The command", scene, local, seconds_of(local))
         if "push" in parts:
             crosscam.link(local, online=True)
             show("The command, matched online", scene, local)
+            list(crosscam.watch(videos, config=CONFIG, out=watched))
+            show("The live job, on the recordings", scene, watched, seconds_of(watched))
             show("Pushed frames", scene, pushed, push_frames(videos, pushed))
         if "ultralytics" in parts:
             push_tracks(videos, hosted)

@@ -146,7 +146,8 @@ class CameraGroup:
         if isinstance(self._detector, Detector) and paced:
             # On a GPU, cutting a picture up would cost more time than it saves.
             in_parts = self._detector.takes_mosaics and self._on_cpu
-            lookout = Lookout(tracks.picture_wh, self._detector.input_hw(tracks.picture_wh[::-1]), in_parts)
+            input_hw = self._detector.input_hw(tracks.picture_wh[::-1])
+            lookout = Lookout(tracks.picture_wh, input_hw, self._detector.kinds, in_parts)
         self._stretches[frame.camera] = _Stretch(tracks, lookout, frame.time_s)
         return self._stretches[frame.camera]
 

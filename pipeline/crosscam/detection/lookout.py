@@ -5,8 +5,10 @@ looked at: around known objects at the scale that their size needs, and elsewher
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crosscam.detection.changes import Changes
 from crosscam.detection.detections import Detections
@@ -18,12 +20,16 @@ from crosscam.video.frame import Frame
 FULL_LOOK_S = 3.0
 LONGEST_FULL_LOOK_S = 12.0
 """The wait for a look at everything doubles, up to this, while nothing changes."""
-OBJECT_PX = 48
-"""The root of a box's area that is enough for a detector: a person about 80 pixels tall."""
-LEAST_SCALE = 0.35
-"""As a share of the full scale. Something small may walk beside something large."""
+PERSON_PX, OTHER_PX = 48, 96
+"""The root of a box's area that is enough for a detector. For a person that is about 80 pixels of height."""
+DOUBTFUL_SCORE, DOUBTFUL_FACTOR = 0.5, 1.4
+"""An object that the detector is not sure of gets more pixels."""
+SMALL_PX = 30
+"""Smaller objects are enlarged toward this. Cut out of their scene, they are otherwise often missed."""
+LEAST_SCALE, MOST_SCALE = 0.35, 1.5
+"""As shares of the full scale. The first is no lower because something small may be beside something large."""
 MARGIN_SIZES = 0.35
-MARGIN_PX = 8
+MARGIN_PX = 16
 """Around each region, in the detector's pixels: room to move, and context."""
 EXPLAINED_AREAS = 4.0
 """Objects account for a patch of change up to this many times their area: where they were, and shadows."""
@@ -38,24 +44,28 @@ class Lookout:
 
     Args:
         input_hw: The size at which the detector sees a whole picture.
+        kinds: The kind of each of its labels.
         in_parts: Whether it may be shown a mosaic.
     """
 
-    def __init__(self, picture_wh: tuple[int, int], input_hw: tuple[int, int], in_parts: bool) -> None:
+    def __init__(
+        self, picture_wh: tuple[int, int], input_hw: tuple[int, int], kinds: Sequence[str], in_parts: bool
+    ) -> None:
         self.detections = Detections.empty()
         """What is in the latest frame."""
         self.mosaic: Mosaic | None = None
         """The look that is wanted, unless it is at everything."""
         self._picture_wh, self._in_parts = picture_wh, in_parts
+        self._enough_px = np.where(np.equal(kinds, "person"), PERSON_PX, OTHER_PX)
         self._full_pixels = math.prod(input_hw)
         self._full_scale = math.sqrt(self._full_pixels / math.prod(picture_wh))
         self._changes = Changes(picture_wh, input_hw)
         self._unchanged = self._cut_off = Detections.empty()
         self._full_look_s, self._wait_s = -math.inf, FULL_LOOK_S
 
-    def wants_look(self, frame: Frame, expected_xyxy: Floats) -> bool:
-        """`expected_xyxy` are places to look at even if nothing has changed there."""
-        quiet = not (self._changes.update(frame) or len(expected_xyxy) or len(self._cut_off))
+    def wants_look(self, frame: Frame, expected: Detections) -> bool:
+        """`expected` objects are looked for even if nothing has changed there."""
+        quiet = not (self._changes.update(frame) or len(expected) or len(self._cut_off))
         if not quiet:
             self._wait_s = FULL_LOOK_S
         if frame.time_s - self._full_look_s >= self._wait_s:
@@ -64,7 +74,7 @@ class Lookout:
         elif quiet:
             return False
         else:
-            self.mosaic = self._plan(expected_xyxy) if self._in_parts else None
+            self.mosaic = self._plan(expected) if self._in_parts else None
         if self.mosaic is None:
             self._full_look_s = frame.time_s
             self._changes.reset()
@@ -81,40 +91,45 @@ class Lookout:
         same = shared > SAME_OBJECT_IOU * (areas[:, None] + areas - shared)
         self.detections = whole[np.flatnonzero(~np.tril(same, -1).any(axis=1))]
         parts = found[cut & (found.score >= BIRTH_SCORE)]
-        known = shared_area(parts.xyxy, self.detections.xyxy).max(axis=1, initial=0) > area(parts.xyxy) / 2
-        self._cut_off = parts[~known]
+        self._cut_off = parts[~_mostly_within(parts, self.detections)]
         return self.detections
 
-    def _plan(self, expected_xyxy: Floats) -> Mosaic | None:
+    def _plan(self, expected: Detections) -> Mosaic | None:
         patches, changed_area = self._changes.patches()
         if len(patches) > MAX_PATCHES:
             return None
         before = self.detections
-        expected_there = (
-            shared_area(before.xyxy, expected_xyxy).max(axis=1, initial=0) > area(before.xyxy) / 2
-        )
-        stale = self._changes.within(before.xyxy) | expected_there
+        stale = self._changes.within(before.xyxy) | _mostly_within(before, expected)
         self._unchanged = before[~stale]
-        objects = np.vstack(
-            [before.xyxy[stale & (before.score >= BIRTH_SCORE)], expected_xyxy, self._cut_off.xyxy]
-        )
-        sizes = np.sqrt(np.maximum(area(objects), 1))
-        scales = (OBJECT_PX / sizes).clip(LEAST_SCALE * self._full_scale, self._full_scale)
-        touching = shared_area(patches, objects) > 0
-        explained = changed_area <= EXPLAINED_AREAS * (touching @ area(objects))
+        objects = before[stale & (before.score >= BIRTH_SCORE)] + expected + self._cut_off
+        areas = np.maximum(area(objects.xyxy), 1)
+        scales = self._scales(objects, np.sqrt(areas))
+        touching = shared_area(patches, objects.xyxy) > 0
+        explained = changed_area <= EXPLAINED_AREAS * (touching @ areas)
         patch_scales = (touching * scales).max(axis=1, initial=0)[explained]
+        margins = np.maximum(MARGIN_SIZES * np.sqrt(areas), MARGIN_PX / scales)
         known = merged(
-            self._regions(objects, MARGIN_SIZES * sizes, scales)
-            + self._regions(patches[explained], MARGIN_PX / patch_scales, patch_scales)
+            self._regions(objects.xyxy, margins, scales)
+            + self._regions(patches[explained], MARGIN_PX / 2 / patch_scales, patch_scales)
         )
         others = patches[~explained]
         full = np.full(len(others), self._full_scale)
         new = self._regions(others, MARGIN_PX / full, full)
         new = merged(region for region in new if not any(each.holds(region) for each in known))
-        regions = known + new
-        return Mosaic.of(regions, MAX_MOSAIC_SHARE * self._full_pixels)
+        return Mosaic.of(known + new, MAX_MOSAIC_SHARE * self._full_pixels)
+
+    def _scales(self, objects: Detections, sizes: Floats) -> Floats:
+        enough_px = self._enough_px[objects.label] * DOUBTFUL_FACTOR ** (objects.score < DOUBTFUL_SCORE)
+        return np.maximum(
+            (enough_px / sizes).clip(LEAST_SCALE * self._full_scale, self._full_scale),
+            np.minimum(SMALL_PX / sizes, MOST_SCALE * self._full_scale),
+        )
 
     def _regions(self, xyxy: Floats, margins: Floats, scales: Floats) -> list[Region]:
         grown = np.rint(xyxy + margins[:, None] * (-1, -1, 1, 1)).clip(0, self._picture_wh * 2).astype(int)
         regions = (Region(*box, scale) for box, scale in zip(grown.tolist(), scales.tolist(), strict=True))  # type: ignore[call-arg]
         return [region for region in regions if region.x1 < region.x2 and region.y1 < region.y2]
+
+
+def _mostly_within(these: Detections, others: Detections) -> NDArray[np.bool_]:
+    return shared_area(these.xyxy, others.xyxy).max(axis=1, initial=0) > area(these.xyxy) / 2

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from crosscam.detection.detections import Detections
 from crosscam.tracking import crops
-from crosscam.tracking.boxes import Floats, spoiled_share
+from crosscam.tracking.boxes import spoiled_share
 from crosscam.tracking.numbered import NumberedTracker
 from crosscam.tracking.paths import fill_path
 from crosscam.tracking.sampling import CropChooser, View
@@ -99,7 +99,7 @@ class CameraTracks:
         """Whether it would be too late to look at the frame after this one."""
         return frame.time_s + frame_step_s - self._looked_s >= self._longest_step_s
 
-    def expected(self, time_s: float) -> Floats:
+    def expected(self, time_s: float) -> Detections:
         """The boxes in the `picture` at which tracks need a look, whether or not anything changes there."""
         assert isinstance(self._tracker, Tracker)
         return self._tracker.expected(time_s)

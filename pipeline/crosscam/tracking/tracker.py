@@ -87,7 +87,9 @@ class Tracker:
     """
 
     def __init__(self, kinds: Sequence[str], frame_wh: tuple[int, int]) -> None:
-        names, self.kind_of_label = np.unique(kinds, return_inverse=True)
+        names, self._label_of_kind, self.kind_of_label = np.unique(
+            kinds, return_index=True, return_inverse=True
+        )
         self._first_speed = np.where(names == "person", PERSON_SPEED, OTHER_SPEED)
         self._calm_speed = np.where(names == "person", PERSON_SPEED, OTHER_CALM_SPEED)
         self._frame_wh = np.array(frame_wh)
@@ -153,17 +155,21 @@ class Tracker:
         new = self._time_s - tracks["born_s"] < TENTATIVE_LOST_S
         return pace.longest_step_s(self._state, new & (self._first_speed[tracks["kind"]] > pace.FAST_SPEED))
 
-    def expected(self, time_s: float) -> Floats:
-        """Where the tracks will be that need another look: moving, just missed, or close to confirmation."""
+    def expected(self, time_s: float) -> Detections:
+        """Where the tracks will be that need another look: moving, just missed, or close to confirmation.
+
+        Each has a label of its kind, and its usual score.
+        """
         tracks, state = self._tracks, self._state
         moving = pace.speed(state) > RESTING_SPEED
         promising = (tracks["score"] >= STEADY_SCORE) & (time_s - tracks["born_s"] < 2 * STEADY_S)
         unsettled = np.where(tracks["confirmed"], moving | (tracks["seen_s"] < self._time_s), promising)
         if not unsettled.any():
-            return np.empty((0, 4))
+            return Detections.empty()
         state = state.compress(unsettled, axis=2)
         state[motion.POSITION] += state[motion.VELOCITY] * (time_s - self._time_s)
-        return motion.xyxy(state)
+        label = self._label_of_kind[tracks["kind"][unsettled]]
+        return Detections(motion.xyxy(state).astype(np.float32), tracks["score"][unsettled], label)
 
     def _calibrated(self, score: NDArray[np.float32]) -> NDArray[np.float32]:
         self._top_score = max(self._top_score, float(score.max(initial=0)))

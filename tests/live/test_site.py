@@ -19,7 +19,7 @@ from tests.rtsp import MARKER, PASSWORD, RtspServer
 from tests.store.sites import read_csv
 
 import crosscam
-from crosscam import InputError, Searcher, Store
+from crosscam import CrosscamError, InputError, Searcher, Store
 from crosscam.outputs import glance
 
 DEBUGGING = (
@@ -62,6 +62,11 @@ def models(standins):
         "person_model": standins.embedder,
         "vehicle_model": standins.embedder,
     }
+
+
+def test_a_timed_run_in_which_every_camera_failed_is_an_error(dead, models, tmp_path):
+    with pytest.raises(CrosscamError, match=r"No camera gave a picture \(dock: connection refused\)"):
+        crosscam.run([dead], out=tmp_path, duration_s=1.5, **models)
 
 
 def test_a_site_shows_its_health_and_pictures_and_loses_nothing_to_sigterm(

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
+from crosscam.errors import CrosscamError
 from crosscam.jobs.concluding import Result
 from crosscam.jobs.folder import has_store, refuse_other_job
 from crosscam.jobs.models import LoadedModels, open_models
@@ -63,6 +64,9 @@ class OnlineJob:
                     metrics.note(report)
                     glance.report({camera: _health(status) for camera, status in metrics.status.items()})
                     monitor.watching(metrics.status)
+        if not monitor.should_stop and all(status.has_only_failed for status in metrics.status.values()):
+            reasons = "; ".join(f"{camera}: {status.reason}" for camera, status in metrics.status.items())
+            raise CrosscamError(f"No camera gave a picture ({reasons}). Try them with --dry-run.")
 
     def _live_reports(
         self, should_stop: Callable[[], bool], glance: GlanceWriter

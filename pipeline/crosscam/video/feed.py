@@ -33,6 +33,7 @@ PACKET_WAIT_S = 0.8
 """If decoding is this far behind, it skips to a keyframe."""
 _MOST_WAITING_FRAMES = 12
 _RATE_WINDOW_S = 5.0
+_CONNECTING = "connecting"
 _HELD = f"authentication failed on this host; to avoid a lock-out, logins wait {HOLD_S / 60:g} minutes"
 
 
@@ -49,7 +50,7 @@ class Notice:
 @dataclass(slots=True)
 class CameraStatus:
     up: bool = False
-    reason: str = "connecting"
+    reason: str = _CONNECTING
     """Why it is not up."""
     fps: float = 0.0
     """Frames handed on a second, over the last few seconds."""
@@ -63,6 +64,10 @@ class CameraStatus:
     """Left out, because they or the frames they build on arrived incomplete."""
     reconnects: int = 0
     last_frame_s: float | None = None
+
+    @property
+    def has_only_failed(self) -> bool:
+        return not (self.up or self.frames or self.reason == _CONNECTING)
 
 
 class _Arrival(NamedTuple):

@@ -123,6 +123,8 @@ class Calibration:
             stranger, stranger_weight = _observed(looks, strangers, modes, PAIRS)
             match, match_weight = _observed(looks, matches, modes, PAIRS // 10)
             centre = _blend(stranger.z, stranger_weight, 0.5, self.stranger_z[modes, 0])
+            if stranger_weight.any():  # Even one pair of alike strangers outweighs a milder assumption.
+                centre = max(centre, weighted_quantile(stranger.z, stranger_weight, 0.5))
             shares = 1 - stranger.shared[CAMERA], stranger.shared[CAMERA]
             centres = np.array([_blend(stranger.z, stranger_weight * share, 0.5, centre) for share in shares])
             noises = _fit_noises(match, match_weight, match.centre(centres), self.noises[modes])
@@ -133,7 +135,8 @@ class Calibration:
             fitted.append(
                 (centres, max(spread, self.least_spread), noises, max(match_spread, LEAST_MATCH_SPREAD))
             )
-        return type(self)(*map(np.array, zip(*fitted, strict=True)))
+        stranger_z, spreads, all_noises, match_spreads = map(np.array, zip(*fitted, strict=True))
+        return type(self)(stranger_z, spreads, all_noises, match_spreads, self.least_spread)
 
     def log_odds(self, looks: Looks, first: Ints, second: Ints) -> Floats:
         """The log of how much likelier each pair's similarity is for one identity than for two."""

@@ -360,7 +360,6 @@ def test_udp_and_tls(clips, tmp_path):
 
 
 def test_no_failure_shows_the_password(server, caplog, capfd, monkeypatch):
-    monkeypatch.setattr(rtsp, "TIMEOUT_S", 4.5)
     monkeypatch.setattr(logging.getLogger("libav"), "propagate", True)
     caplog.set_level(1)
     caplog.set_level(1, "libav")

@@ -27,7 +27,7 @@ DOUBTFUL_SCORE, DOUBTFUL_FACTOR = 0.5, 1.4
 SMALL_PX = 30
 """Smaller objects are enlarged toward this. Cut out of their scene, they are otherwise often missed."""
 LEAST_SCALE, MOST_SCALE = 0.35, 1.5
-"""As shares of the full scale. The first is no lower because something small may be beside something large."""
+"""As shares of the full scale. No lower, because something small may be beside something large."""
 MARGIN_SIZES = 0.35
 MARGIN_PX = 16
 """Around each region, in the detector's pixels: room to move, and context."""

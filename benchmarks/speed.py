@@ -131,7 +131,7 @@ def decoding(folder):
 
 
 def compare(work, folder, other, *options):
-    crosscam(folder, *options, "--duration", 6)  # Builds and compiles the models, as the peer does untimed.
+    crosscam(folder, *options, "--duration", 15)  # Builds and compiles the models, as the peer does untimed.
     ours = crosscam(folder, *options)
     speeds = f"{ours['fps']:.0f} | {other['fps']:.0f} | {ours['fps'] / other['fps']:.2f}x"
     scores = (

@@ -25,8 +25,11 @@ class Detections:
 
     def __add__(self, other: Self) -> Self:
         """Both in one, without track numbers."""
-        pairs = (self.xyxy, other.xyxy), (self.score, other.score), (self.label, other.label)
-        return type(self)(*map(np.concatenate, pairs))
+        return type(self)(
+            np.concatenate([self.xyxy, other.xyxy]),
+            np.concatenate([self.score, other.score]),
+            np.concatenate([self.label, other.label]),
+        )
 
     def __len__(self) -> int:
         return len(self.score)

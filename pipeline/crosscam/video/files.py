@@ -186,10 +186,12 @@ class VideoFile:
                 started = True
                 if picture.is_corrupt:
                     self._note_damage("part of a frame is missing")
-                yield from (self._stamped(*ticks, None) for ticks in skimmer.passed_before(picture))
+                for ticks in skimmer.passed_before(picture):
+                    yield self._stamped(*ticks, None)
                 stamp = picture.dts if self._format in _DECODE_ORDER_FORMATS else picture.pts
                 yield self._stamped(stamp, picture.duration, picture)
-        yield from (self._stamped(*ticks, None) for ticks in skimmer.passed_before(None))
+        for ticks in skimmer.passed_before(None):
+            yield self._stamped(*ticks, None)
 
     def _stamped(self, stamp: int | None, duration: int | None, item: Item) -> Stamped[Item]:
         # In an AVI file, a frame's duration is one tick of the clock, whatever the frame rate.

@@ -50,7 +50,7 @@ class Skimmer:
 
     def passed_before(self, picture: av.VideoFrame | None) -> list[tuple[int, int | None]]:
         """The time and duration, in ticks, of each frame passed over before a picture, or before the end."""
-        self._shown_pts, passed = picture and picture.pts, []
+        self._shown_pts, passed = None if picture is None else picture.pts, []
         while self._passed and (self._shown_pts is None or self._passed[0][0] < self._shown_pts):
             passed.append(heapq.heappop(self._passed))
         return passed

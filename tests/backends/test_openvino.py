@@ -1,0 +1,42 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from tests.footage import RED
+from tests.standins import picture
+
+from crosscam.backends import open_backend
+from crosscam.detection import load_detector
+from crosscam.engines import ModelSource, find_built
+
+pytest.importorskip("openvino")
+
+
+def left_edge(detector, x1):
+    (found,) = detector.detect([picture([((x1, 20, x1 + 20, 70), RED)], (96, 160))])
+    return found.xyxy[0, 0]
+
+
+def test_threads_that_share_a_detector_each_get_their_own_answers(standins):
+    backend = open_backend("openvino")
+    backend.callers = 4
+    detector = load_detector(standins.detector, backend)
+    with ThreadPoolExecutor(backend.callers) as pool:
+        edges = list(pool.map(lambda x1: left_edge(detector, x1), range(10, 130)))
+    assert np.abs(edges - np.arange(10, 130)).max() <= 3
+
+
+def test_a_compiled_model_is_kept_and_a_damaged_one_is_made_again(standins):
+    def detect():
+        assert left_edge(
+            load_detector(standins.detector, open_backend("openvino"), size=352), 40
+        ) == pytest.approx(40, abs=3)
+        return {path: path.stat() for path in folder.glob("*.blob")}
+
+    load_detector(standins.detector, open_backend("openvino"))
+    folder = find_built(ModelSource.detector(standins.detector), "onnx").path.parent
+    before = detect()
+    kept = max(before, key=lambda path: before[path].st_mtime_ns)
+    assert detect()[kept].st_mtime_ns == before[kept].st_mtime_ns
+    kept.write_bytes(kept.read_bytes()[:-100])
+    assert detect()[kept].st_size > before[kept].st_size - 100

@@ -15,6 +15,8 @@ from crosscam.matching.site import Site
 REASONS = ("appearance", *transits.CUES, "overlap")
 SAME_TRACK_LOG_ODDS = 3.0
 """That the tracker was right where a track was cut: about 19 times in 20."""
+JUMP_LOG_ODDS = SAME_TRACK_LOG_ODDS / 2
+"""Against each of the two joins that undo a swap of two tracks."""
 FLATTERY = 0.75
 """The best of many meetings flatters a pair, by this much for each e-fold in the smaller group's size."""
 
@@ -67,6 +69,13 @@ class Evidence:
         # Where and when speak through the one meeting of the two groups that fits best.
         best = np.lexsort((-each.sum(axis=1), pair))[first_of_runs(pair)]
         reasons[:, 1:-1] = each[best]
+        # Each further cut that the join heals is a witness of its own.
+        reasons[:, -2] += JUMP_LOG_ODDS * np.maximum(np.bincount(pair, across_cut, len(one)) - 1, 0)
+        # Two tracks that one camera shows at once can share an object only if the tracker jumped.
+        tracks_s = pieces["track_s"][[first, second]]
+        rivals = (left == entered) & (pieces["track"][first] != pieces["track"][second])
+        rivals &= tracks_s[..., 0].max(axis=0) < tracks_s[..., 1].min(axis=0)
+        reasons[:, -2] -= JUMP_LOG_ODDS * (np.bincount(pair, rivals, len(one)) > 0)
         reasons[:, -1] = np.bincount(pair, overlap_log_odds(model.overlaps, pieces, first, second), len(one))
         clash = np.zeros(len(one))
         np.minimum.at(clash, pair, apart)

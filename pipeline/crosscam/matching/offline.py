@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from crosscam.matching.cleaning import is_ignored, is_junk, split, without_bad_samples
 from crosscam.matching.clustering import Join
 from crosscam.matching.conclusions import camera_links, explain
@@ -65,6 +67,9 @@ def _pieces(tracklets: list[Tracklet], site: Site) -> Pieces:
     parts = split(tracklets) if Cue.SPLITTING in site.cues else [[tracklet] for tracklet in tracklets]
     tracks = [track for track, of_track in enumerate(parts) for _ in of_track]
     pieces = tabulate([part for of_track in parts for part in of_track], tracks, site)
+    sizes = np.bincount(tracks)
+    ends = pieces["start_s"][sizes.cumsum() - sizes], pieces["end_s"][sizes.cumsum() - 1]
+    pieces["track_s"] = np.column_stack(ends)[tracks]
     return pieces[pieces["start_s"].argsort(kind="stable")]
 
 

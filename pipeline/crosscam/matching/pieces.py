@@ -24,6 +24,7 @@ PIECE_DTYPE = np.dtype(
         ("label", np.int64),
         ("start_s", np.float64),  # On the site's clock.
         ("end_s", np.float64),
+        ("track_s", np.float64, 2),  # The start and end of the whole track that it was cut from, offline.
         ("xy", np.float32, (2, 2)),  # Of the entry and the exit, as are the next three. NaN if unknown.
         ("velocity", np.float32, (2, 2)),
         ("size", np.float32, 2),
@@ -63,6 +64,7 @@ def tabulate(tracklets: Sequence[Tracklet], tracks: Sequence[int], site: Site) -
             site.labels.number(tracklet.label),
             tracklet.start_s + known.clock_offset_s,
             tracklet.end_s + known.clock_offset_s,
+            (np.inf, -np.inf),
             xy,
             velocity,
             size,

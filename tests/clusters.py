@@ -33,12 +33,22 @@ def can_isolate():
         return False
 
 
-def run_isolated(script, *arguments, timeout_s=600):
+def run_isolated(script, *arguments, timeout_s=400):
     """What the script prints last, as JSON."""
     folders = [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]
     env = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, folders))}
-    command = [*_ISOLATED, sys.executable, "-P", script, *map(str, arguments)]
-    printed = subprocess.run(command, env=env, stdout=subprocess.PIPE, check=True, timeout=timeout_s).stdout
+    command = [
+        *_ISOLATED,
+        "timeout",
+        "-s",
+        "KILL",
+        str(timeout_s),
+        sys.executable,
+        "-P",
+        script,
+        *map(str, arguments),
+    ]
+    printed = subprocess.run(command, env=env, stdout=subprocess.PIPE, check=True).stdout
     return json.loads(printed.splitlines()[-1])
 
 

@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+import time
 from logging.handlers import BufferingHandler
 from pathlib import Path
 
@@ -38,6 +39,22 @@ class LiveSaboteur(Monitor):
         self.should_stop = bool(self.moved and ready)
 
 
+def stalling(read, node_id):
+    """On that node, a worker stalls in its second stint, so that the kill finds work in hand at any speed."""
+
+    def stall(*arguments):
+        import ray
+
+        is_doomed, stints = ray.get_runtime_context().get_node_id() == node_id, 0
+        for message in read(*arguments):
+            stints += not isinstance(message, int)
+            if is_doomed and stints == 2:
+                time.sleep(600)
+            yield message
+
+    return stall
+
+
 def run(sources, out, monitor):
     return carry_out(plan_run(sources, out=folder / out, **options), monitor)
 
@@ -48,6 +65,7 @@ with two_nodes() as cluster:
     recorded.STINT_S = 4
     options = {"config": folder / "site.yaml", "ray": cluster.address}
     facts["stopped"] = run(folder / "footage", "ray", Quitter()).interrupted
+    recorded._read = stalling(recorded._read, next(iter(cluster.worker_nodes)).node_id)
     facts["unfinished"] = run(folder / "footage", "ray", Saboteur(cluster, 0.3)).interrupted
     try:
         crosscam.run(folder / "footage", out=folder / "refused", **options, backend="abacus")

@@ -1,6 +1,7 @@
 """Joining a Ray cluster, sizing its workers, and hearing from them."""
 
 import logging
+import math
 import re
 import signal
 import socket
@@ -50,15 +51,23 @@ class Workers(Generic[Job]):
 
     def __init__(self, site: SiteConfig, share: float = 1.0) -> None:
         """Each reserves only `share` of a worker's resources."""
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
-        with_gpus = [node for node in nodes if node.get("GPU") and site.backend != "openvino"]
-        if not nodes:
+        alive = {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
+        nodes = {name: node for name, node in alive.items() if node.get("CPU")}
+        with_gpus = {
+            name: node for name, node in nodes.items() if node.get("GPU") and site.backend != "openvino"
+        }
+        if not (nodes := with_gpus or nodes):
             raise CrosscamError("No node of the Ray cluster offers a CPU. Start a worker with `ray start`.")
-        cpus = min(WORKER_CPUS, *(node["CPU"] for node in with_gpus or nodes))
-        self.count = int(
-            sum(min(node["CPU"] // cpus, node["GPU"] * WORKERS_A_GPU) for node in with_gpus)
-            or sum(node["CPU"] // cpus for node in nodes)
-        )
+        cpus = min(WORKER_CPUS, *(node["CPU"] for node in nodes.values()))
+        places = [
+            (turn, name)
+            for name, node in nodes.items()
+            for turn in range(
+                int(min(node["CPU"] // cpus, node["GPU"] * WORKERS_A_GPU if with_gpus else math.inf))
+            )
+        ]
+        self.places: list[str] = [name for _, name in sorted(places)]
+        """A node for each worker that fits, with the nodes in turn."""
         cpus *= share
         # Retries are ours, since they must begin where the store stands. `max_calls` keeps models loaded.
         self._remote = ray.remote(
@@ -66,15 +75,18 @@ class Workers(Generic[Job]):
             num_gpus=share / WORKERS_A_GPU if with_gpus else 0,
             max_retries=0,
             max_calls=0,
-            scheduling_strategy="SPREAD",
         )(_work)
         self._running: dict[Any, Job] = {}
 
     def __len__(self) -> int:
         return len(self._running)
 
-    def start(self, job: Job, function: Callable[..., Iterator[Any]], *arguments: Any) -> None:
-        self._running[self._remote.remote(function, *arguments)] = job
+    def start(
+        self, job: Job, function: Callable[..., Iterator[Any]], *arguments: Any, place: str | None = None
+    ) -> None:
+        """Without a `place`, it runs wherever there is room."""
+        strategy = NodeAffinitySchedulingStrategy(place, soft=True) if place else "SPREAD"
+        self._running[self._remote.options(scheduling_strategy=strategy).remote(function, *arguments)] = job
 
     def listen(self) -> Iterator[tuple[Job, Any]]:
         """What the jobs have yielded, in each one's order, then its `Ending`. It waits only a moment."""

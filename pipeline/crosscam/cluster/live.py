@@ -71,14 +71,16 @@ def watch_on_cluster(
     """As `live.watching.watch_streams`. Each report is of one worker's cameras."""
     workers, switch = Workers[_Watch](models.site, RESERVED_SHARE), Switch()
 
-    def start(watch: _Watch) -> None:
+    def start(watch: _Watch, place: str | None = None) -> None:
         resumption = watch.time_s, watch.next_index, watch.last_tracks
-        workers.start(watch, _watch, models, watch.streams, switch, *resumption)
+        workers.start(watch, _watch, models, watch.streams, switch, *resumption, place=place)
 
     deadline = math.inf
     try:
-        for first in range(min(workers.count, len(streams))):
-            start(_Watch(streams[first :: workers.count], not_before_s, dict(next_index), dict(last_tracks)))
+        # Left to itself, Ray may fill one node's spare half while another node idles.
+        for first, place in enumerate(workers.places[: len(streams)]):
+            own = streams[first :: len(workers.places)]
+            start(_Watch(own, not_before_s, dict(next_index), dict(last_tracks)), place)
         while len(workers) and time.monotonic() < deadline:
             if deadline == math.inf and should_stop():
                 switch.set()

@@ -100,7 +100,7 @@ def observe_on_cluster(
     parts = [part for queue in keeper.queues.values() for part in queue]
     frames = sum(stretch.frames for stretch in store.observations.coverage())
     total = frames + sum(frames_between(part.recording, part.after_s, until_s) for part in parts)
-    waiting = deque(_tasks(parts, min(max(len(recordings) // workers.count, 1), WORKER_CAMERAS)))
+    waiting = deque(_tasks(parts, min(max(len(recordings) // len(workers.places), 1), WORKER_CAMERAS)))
     begun: list[_Task] = []
 
     def start(task: _Task) -> None:
@@ -112,7 +112,7 @@ def observe_on_cluster(
         while (waiting or len(workers)) and not monitor.should_stop:
             # What cannot be stored before an earlier part is in stays in memory, so only so much is begun.
             begun = [task for task in begun if any(p.unstored or not p.finished for p in task.parts.values())]
-            while waiting and len(begun) < 2 * workers.count:
+            while waiting and len(begun) < 2 * len(workers.places):
                 begun.append(waiting.popleft())
                 start(begun[-1])
             for task, message in workers.listen():

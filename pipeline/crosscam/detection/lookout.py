@@ -20,8 +20,8 @@ from crosscam.video.frame import Frame
 FULL_LOOK_S = 3.0
 LONGEST_FULL_LOOK_S = 12.0
 """The wait for a look at everything doubles, up to this, while nothing changes."""
-PERSON_PX, OTHER_PX = 56, 96
-"""The root of a box's area that is enough for a detector. For a person that is about 95 pixels of height."""
+PERSON_PX, OTHER_PX = 52, 96
+"""The root of a box's area that is enough for a detector. For a person that is about 90 pixels of height."""
 DOUBTFUL_SCORE, DOUBTFUL_FACTOR = 0.5, 1.4
 """An object that the detector is not sure of gets more pixels."""
 SMALL_PX = 30

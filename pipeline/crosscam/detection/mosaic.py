@@ -13,7 +13,7 @@ from crosscam.tracking.boxes import area, shared_area
 
 CANVASES_HW = ((128, 128), (160, 192), (192, 288), (256, 320), (320, 448), (448, 640), (640, 896))
 """Few, because a runtime compiles a model for each size."""
-SQUEEZES = (1.0, 0.9, 0.8)
+SQUEEZES = (1.0, 0.9)
 """Regions are shrunk this much before the next canvas is tried."""
 GUTTER_PX = 4
 GUTTER_GREY = 114

@@ -135,6 +135,8 @@ def main() -> None:
             list(crosscam.watch(videos, config=CONFIG, out=watched))
             show("The live job, on the recordings", scene, watched, seconds_of(watched))
             show("Pushed frames", scene, pushed, push_frames(videos, pushed))
+            crosscam.link(pushed)
+            show("Pushed frames, matched offline", scene, pushed)
         if "ultralytics" in parts:
             push_tracks(videos, hosted)
             show("Ultralytics as the host", scene, hosted)

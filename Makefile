@@ -40,7 +40,7 @@ lint: .venv/.with-dev
 	$(BIN)/mypy
 
 bench: .venv/.with-bench
-	$(BIN)/python benchmarks/speed.py $(ARGS)
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

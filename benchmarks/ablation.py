@@ -15,8 +15,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from benchmarks.speed import DATA
 
+from benchmarks.speed import DATA
 from crosscam.backends import open_backend
 from crosscam.embedding import load_embedder
 from crosscam.matching import Cue, Piece, SiteKnowledge, Tracklet, match_offline, match_online

@@ -1,6 +1,6 @@
 """How long the other commands take, on small and on large input.
 
-    python benchmarks/commands.py RUN [MARKET_FOLDER]
+    python -m benchmarks.commands RUN [MARKET_FOLDER]
 
 RUN is a finished run of the `terrace` scene; a copy of it is used. Needs the reference data in CROSSCAM_DATA.
 Times include starting Python. benchmarks/search_speed.py and linking.py go to far larger sites.
@@ -12,7 +12,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from speed import DETECTOR, python, scene
+from benchmarks.speed import DETECTOR, python, scene
 
 REPORT = """
 import pathlib, sys, crosscam, crosscam.outputs.report

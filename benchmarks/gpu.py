@@ -1,6 +1,6 @@
 """Check, then time, TransReID ViT-B against eager FP32 PyTorch, and many streams against Ultralytics.
 
-    python benchmarks/gpu.py [--backend tensorrt|torch] [--only embedder|streams] [--profile]
+    python -m benchmarks.gpu [--backend tensorrt|torch] [--only embedder|streams] [--profile]
                              [--streams 100] [--processes 8]
 
 The ViT's weights are random, which changes no timing. The embedder is timed from 1080p frames on the
@@ -21,8 +21,8 @@ from unittest import mock
 import cv2
 import numpy as np
 import torch
-from gpu_streams import measure_streams
 
+from benchmarks.gpu_streams import measure_streams
 from crosscam.backends import open_backend
 from crosscam.backends.host import HostArrays
 from crosscam.backends.torch import TorchBackend

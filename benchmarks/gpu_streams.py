@@ -8,9 +8,9 @@ from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
-from speed import DETECTOR, MADE, SCENES, TO_1080P, X264, ffmpeg, scene, videos
 
 import crosscam_export  # noqa: F401 (It switches off Ultralytics' analytics.)
+from benchmarks.speed import DETECTOR, MADE, SCENES, TO_1080P, X264, ffmpeg, scene, videos
 from crosscam.cluster.stints import Stint, read_stints
 from crosscam.config import SiteConfig
 from crosscam.jobs.models import LoadedModels

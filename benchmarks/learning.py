@@ -1,6 +1,6 @@
 """Shows that each network learns: a small form of each, before and after a short CPU run on Market-1501.
 
-python benchmarks/learning.py MARKET_FOLDER market_attribute.mat OUT
+python -m benchmarks.learning MARKET_FOLDER market_attribute.mat OUT
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""Time and memory of matching on a simulated site: python benchmarks/linking.py [TRACKLETS ...]
+"""Time and memory of matching on a simulated site: python -m benchmarks.linking [TRACKLETS ...]
 
 100 cameras stand on a ring. Each person passes a few in turn, during one day whatever their number.
 """

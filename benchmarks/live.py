@@ -22,8 +22,9 @@ from typing import Any
 from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
-from benchmarks.speed import DATA, DETECTOR, SCENES, crosscam, python, videos
 from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks.speed import DATA, DETECTOR, SCENES, crosscam, python, videos
 from tests.programs import free_port, need, wait_until
 from tests.rtsp import RtspServer
 

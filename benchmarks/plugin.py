@@ -20,11 +20,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from benchmarks.speed import DATA, DETECTOR, SCENES, python
-from tests.clusters import Saboteur, run_isolated, two_nodes
 
 import crosscam
 import crosscam_export  # noqa: F401 (It switches off Ultralytics' analytics.)
+from benchmarks.speed import DATA, DETECTOR, SCENES, python
 from crosscam.jobs.models import LoadedModels
 from crosscam.jobs.planning import plan_run
 from crosscam.jobs.running import carry_out
@@ -32,6 +31,7 @@ from crosscam.live.session import Session
 from crosscam.live.watching import watch_recordings
 from crosscam.scoring import score_run
 from crosscam.video.sources import find_recordings
+from tests.clusters import Saboteur, run_isolated, two_nodes
 
 PARTS = ("push", "ultralytics", "ray", "rates")
 CONFIG = crosscam.SiteConfig.model_validate({"models": {"detector": str(DETECTOR)}})

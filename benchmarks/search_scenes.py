@@ -1,7 +1,7 @@
 """How well search finds people in `pets-apart`, and vehicles in a synthetic clip.
 
-    python benchmarks/search_scenes.py people RUN      RUN is `crosscam run` of pets-apart
-    python benchmarks/search_scenes.py vehicles OUT    composes the clip in OUT, runs it and searches it
+    python -m benchmarks.search_scenes people RUN      RUN is `crosscam run` of pets-apart
+    python -m benchmarks.search_scenes vehicles OUT    composes the clip in OUT, runs it and searches it
 
 The synthetic clip slides one still crop of each held-out vehicle across a plain road in each camera.
 It exercises every stage, but it is no measure of accuracy in traffic.

@@ -1,6 +1,6 @@
 """How long search takes on a large site, and how often its shortlist misses what an exact scan would find.
 
-    python benchmarks/search_speed.py [--tracklets 200000] [--dimensions 768]
+    python -m benchmarks.search_speed [--tracklets 200000] [--dimensions 768]
 
 The site is synthetic: two tracklets an identity, whose vectors have a falling spectrum as real ones do.
 """

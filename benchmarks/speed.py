@@ -1,6 +1,6 @@
 """The speed of `crosscam run` beside the reference pipeline, its start-up time and its memory.
 
-    python benchmarks/speed.py [ROW]...
+    python -m benchmarks.speed [ROW]...
 
 Needs ffmpeg, the `bench` extra, the reference data in CROSSCAM_DATA, and an idle machine.
 docs/benchmarks.md gives the method. The footage that it makes is kept in runs/bench.

@@ -1,6 +1,6 @@
 """Assemble the text-search test as a folder for `crosscam evaluate`.
 
-    python benchmarks/text_search.py MARKET OUT test_reid.json val_reid.json
+    python -m benchmarks.text_search MARKET OUT test_reid.json val_reid.json
     crosscam evaluate ...
 
 Some of CUHK-PEDES's captions, written by people, describe images in Market-1501's `gt_bbox`. The test is

@@ -1,6 +1,6 @@
 """The tracker beside roboflow's ByteTrack on the MOT17 detections, scored by TrackEval.
 
-    python benchmarks/tracker.py
+    python -m benchmarks.tracker
 
 Needs the `dev` and `bench` extras, and the reference data in CROSSCAM_DATA.
 """

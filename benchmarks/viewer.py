@@ -1,6 +1,6 @@
 """How long the viewer's pages and searches take, through HTTP.
 
-    python benchmarks/viewer.py [--identities 100000] [--folder DIR] [--sentence TEXT]
+    python -m benchmarks.viewer [--identities 100000] [--folder DIR] [--sentence TEXT]
 
 A synthetic site is written to DIR, or to a temporary folder, unless DIR holds a run already. A search by
 sentence first embeds every crop, so --sentence suits a real run of modest size.

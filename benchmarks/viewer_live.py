@@ -13,6 +13,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import httpx
+
 from benchmarks.live import as_a_camera_sends, lag_percentile_s, running
 from benchmarks.speed import DATA
 from benchmarks.viewer import serving

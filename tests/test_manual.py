@@ -10,6 +10,7 @@ from pathlib import Path
 import httpx
 import pytest
 from PIL import Image
+
 from tests.footage import BLUE, RED, Blob, draw, write_clip
 from tests.programs import free_port
 

@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from tests.small_networks import SETTINGS, awkward_crops, eager_embeddings, embed_whole, prebuild
-from tests.standins import ColourEmbedder, detector_graph, embedder_graph, picture
 
 from crosscam.backends.host import HostArrays
 from crosscam.cards import IMAGENET_MEAN, IMAGENET_STD, ModelCard
@@ -18,6 +16,8 @@ from crosscam.engines import ModelSource
 from crosscam_export.building.build import Builder
 from crosscam_export.building.graph import MAX_CROPS, MAX_FRAMES
 from crosscam_export.models import load_model, save_model
+from tests.small_networks import SETTINGS, awkward_crops, eager_embeddings, embed_whole, prebuild
+from tests.standins import ColourEmbedder, detector_graph, embedder_graph, picture
 
 RED, BLUE = (200, 40, 30), (30, 40, 200)
 

@@ -2,12 +2,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from tests.footage import RED
-from tests.standins import picture
 
 from crosscam.backends import open_backend
 from crosscam.detection import load_detector
 from crosscam.engines import ModelSource, find_built
+from tests.footage import RED
+from tests.standins import picture
 
 pytest.importorskip("openvino")
 

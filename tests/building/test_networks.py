@@ -6,9 +6,6 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from tests.importers.test_checkpoints import transreid_weights
-from tests.small_networks import SETTINGS, prebuild
-from tests.standins import embedder_graph
 
 from crosscam.backends import open_backend
 from crosscam.embedding import load_embedder, load_text_encoder
@@ -21,6 +18,9 @@ from crosscam_export.building.build import Builder
 from crosscam_export.building.tensorrt import compile_engine
 from crosscam_export.building.torch_graph import TorchGraph
 from crosscam_export.models import load_model, save_model
+from tests.importers.test_checkpoints import transreid_weights
+from tests.small_networks import SETTINGS, prebuild
+from tests.standins import embedder_graph
 
 needs_tensorrt = pytest.mark.skipif(not tensorrt_package(), reason="TensorRT is not installed")
 

@@ -3,7 +3,6 @@
 import numpy as np
 import onnx
 import pytest
-from tests.small_networks import embed_whole, prebuild
 
 from crosscam.backends import open_backend
 from crosscam.cards import IMAGENET_MEAN, IMAGENET_STD, ModelCard
@@ -11,6 +10,7 @@ from crosscam.embedding import load_embedder
 from crosscam.engines import ModelSource
 from crosscam.errors import CrosscamError, InputError
 from crosscam_export.building.build import Builder
+from tests.small_networks import embed_whole, prebuild
 
 COLOURS = np.random.default_rng(0).integers(0, 256, (7, 3), np.uint8)
 POOL = "y = GlobalAveragePool(x)"

@@ -2,11 +2,11 @@ import numpy as np
 import onnxruntime
 import pytest
 from PIL import Image
-from tests.small_networks import awkward_crops, eager_embeddings, prebuild
 from typer.testing import CliRunner
 
 import crosscam
 from crosscam.cli import app
+from tests.small_networks import awkward_crops, eager_embeddings, prebuild
 
 
 @pytest.fixture

@@ -1,9 +1,9 @@
 import pytest
-from tests.rtsp import MARKER
 
 from crosscam import InputError
 from crosscam.cli import app
 from crosscam.cli.addresses import refuse_misplaced_addresses
+from tests.rtsp import MARKER
 
 URL = f"rtsp://me:{MARKER}@127.0.0.1/live"
 

@@ -4,9 +4,9 @@ import io
 import sys
 
 import pytest
-from tests.live.people import all_bytes, crowd, feed, picture
 
 from crosscam.live.session import Session
+from tests.live.people import all_bytes, crowd, feed, picture
 
 
 @pytest.mark.parametrize(

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import av
 import pytest
-from tests.footage import BLUE, GREEN, RED, YELLOW, Blob, find_blob, write_clip
-from tests.store.sites import read_csv
 
 import crosscam
 from crosscam.video.palette import identity_rgb
+from tests.footage import BLUE, GREEN, RED, YELLOW, Blob, find_blob, write_clip
+from tests.store.sites import read_csv
 
 OUTPUTS = {"site.db", "tracks.csv", "tracklets.csv", "transits.csv", "run.json", "report.html"}
 UPPER, LOWER = {"from_xy": (40, 60), "to_xy": (280, 60)}, {"from_xy": (280, 180), "to_xy": (40, 180)}

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
-from tests.footage import BLUE, RED
-from tests.standins import picture
-from tests.store.sites import read_csv, update, whole, write_site
 
 from crosscam.cards import ModelCard
 from crosscam.matching.records import Matching
+from tests.footage import BLUE, RED
+from tests.standins import picture
+from tests.store.sites import read_csv, update, whole, write_site
 
 
 @pytest.fixture

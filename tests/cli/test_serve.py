@@ -3,6 +3,7 @@
 import socket
 
 import pytest
+
 from tests.store.sites import write_site
 
 

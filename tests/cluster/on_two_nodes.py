@@ -7,14 +7,13 @@ import time
 from logging.handlers import BufferingHandler
 from pathlib import Path
 
-from tests.clusters import NODE, Saboteur, kill_busy_node, two_nodes
-from tests.programs import find
-from tests.rtsp import RtspServer
-
 import crosscam
 from crosscam.jobs.monitor import Monitor
 from crosscam.jobs.planning import plan_run
 from crosscam.jobs.running import carry_out
+from tests.clusters import NODE, Saboteur, kill_busy_node, two_nodes
+from tests.programs import find
+from tests.rtsp import RtspServer
 
 folder = Path(sys.argv[1])
 warnings, facts = BufferingHandler(1000), {}

@@ -6,13 +6,13 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
+
+import crosscam
 from tests.clusters import can_isolate, run_isolated
 from tests.footage import BLUE, GREEN, RED, Blob, write_clip
 from tests.programs import free_port, need
 from tests.rtsp import MARKER
 from tests.store.sites import read_csv
-
-import crosscam
 
 pytest.importorskip("ray")
 

@@ -1,5 +1,4 @@
 import pytest
-from tests.standins import detector_graph
 
 from crosscam.backends import open_backend
 from crosscam.detection import load_detector
@@ -8,6 +7,7 @@ from crosscam.engines import ModelSource, cache
 from crosscam.errors import DownloadError, InputError
 from crosscam_export.building import ultralytics
 from crosscam_export.building.build import Builder
+from tests.standins import detector_graph
 
 LABELS = ("Truck", "dog", "Person", "forklift", "bus")
 

@@ -5,8 +5,6 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from tests.footage import BLUE, GREEN, Blob, draw
-from tests.test_cameras import tracks_of
 
 from crosscam.backends import open_backend
 from crosscam.cameras import CameraGroup
@@ -14,6 +12,8 @@ from crosscam.detection import load_detector
 from crosscam.detection.mosaic import Mosaic, Region, merged
 from crosscam.tracking.boxes import shared_area
 from crosscam.video.frame import Frame
+from tests.footage import BLUE, GREEN, Blob, draw
+from tests.test_cameras import tracks_of
 
 SIZE_WH = (640, 352)
 FPS = 25

@@ -13,6 +13,7 @@ import av
 import numpy as np
 import pytest
 from PIL import Image
+
 from tests.footage import BLUE, RED, Blob, write_clip
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

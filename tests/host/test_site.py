@@ -11,12 +11,12 @@ import pytest
 import supervision
 import torch
 from PIL import Image
-from tests.footage import BLUE, RED, Blob, draw
-from tests.store.sites import read_csv
 from ultralytics.engine.results import Results
 
 import crosscam
 from crosscam.live.events import Event
+from tests.footage import BLUE, RED, Blob, draw
+from tests.store.sites import read_csv
 
 UPPER, LOWER = Blob(RED, (40, 60), (280, 60)), Blob(BLUE, (280, 180), (40, 180))
 SCENE = {

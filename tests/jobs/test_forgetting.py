@@ -5,6 +5,14 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+
+import crosscam
+from crosscam import InputError, Searcher, SiteConfig, Store
+from crosscam.jobs import forgetting
+from crosscam.live.session import Session
+from crosscam.matching.records import Matching, Piece
+from crosscam.outputs.days import Days
+from crosscam.search.results import as_records, write_page
 from tests.live.people import (
     DAY_S,
     NOON_S,
@@ -19,14 +27,6 @@ from tests.live.people import (
     walk,
 )
 from tests.store.sites import read_csv, whole, write_site
-
-import crosscam
-from crosscam import InputError, Searcher, SiteConfig, Store
-from crosscam.jobs import forgetting
-from crosscam.live.session import Session
-from crosscam.matching.records import Matching, Piece
-from crosscam.outputs.days import Days
-from crosscam.search.results import as_records, write_page
 
 UTC = SiteConfig(timezone="UTC")
 LATE_S = NOON_S + DAY_S / 2 - 30

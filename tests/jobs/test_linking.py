@@ -4,9 +4,9 @@ import json
 
 import numpy as np
 import pytest
-from tests.store.sites import read_csv
 
 from crosscam import InputError, SiteConfig, Store, link
+from tests.store.sites import read_csv
 
 PEOPLE = 12
 

@@ -5,9 +5,9 @@ import subprocess
 import sys
 
 import pytest
-from benchmarks.ablation import Run
 
 import crosscam
+from benchmarks.ablation import Run
 from crosscam.matching import SiteKnowledge, match_offline
 
 

@@ -6,12 +6,11 @@ import sys
 import time
 from http.client import HTTPConnection
 
+from crosscam import Store
+from crosscam.store.ledger import Ledger
 from tests.footage import BLUE, GREEN, RED, Blob, write_clip
 from tests.live.people import read_events
 from tests.programs import wait_until
-
-from crosscam import Store
-from crosscam.store.ledger import Ledger
 
 
 def write_busy_clip(path):

@@ -4,6 +4,11 @@ import json
 import time
 
 import pytest
+
+from crosscam import CrosscamError, Searcher, SiteConfig, Store
+from crosscam.live.session import Session
+from crosscam.outputs.days import Days
+from crosscam.store import Coverage
 from tests.live.people import (
     DAY_S,
     NOON_S,
@@ -18,11 +23,6 @@ from tests.live.people import (
     walk,
 )
 from tests.store.sites import read_csv
-
-from crosscam import CrosscamError, Searcher, SiteConfig, Store
-from crosscam.live.session import Session
-from crosscam.outputs.days import Days
-from crosscam.store import Coverage
 
 MIDNIGHT_S = NOON_S + DAY_S / 2
 UTC = SiteConfig(timezone="UTC")

@@ -6,8 +6,6 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
-from tests.live.people import NOON_S, crowd, feed, look, named, read_events, walk
-from tests.store.sites import read_csv
 
 import crosscam
 from crosscam import CrosscamError, InputError, Searcher, SiteConfig, Store
@@ -15,6 +13,8 @@ from crosscam.live import naming
 from crosscam.live.session import Session
 from crosscam.matching import OnlineMatcher
 from crosscam.store.ledger import Ledger
+from tests.live.people import NOON_S, crowd, feed, look, named, read_events, walk
+from tests.store.sites import read_csv
 
 PEOPLE = [1, 2, 3, 4]
 

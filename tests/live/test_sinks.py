@@ -7,14 +7,14 @@ import threading
 from contextlib import contextmanager
 
 import pytest
-from tests.live.people import all_bytes, crowd, feed
-from tests.programs import free_port, is_listening, need, wait_until
-from tests.rtsp import MARKER, PASSWORD
 
 from crosscam import InputError, SiteConfig
 from crosscam.live import mqtt, sinks
 from crosscam.live.events import Event
 from crosscam.live.session import Session
+from tests.live.people import all_bytes, crowd, feed
+from tests.programs import free_port, is_listening, need, wait_until
+from tests.rtsp import MARKER, PASSWORD
 
 
 class Broker:

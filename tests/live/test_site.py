@@ -12,15 +12,15 @@ from itertools import pairwise
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+
+import crosscam
+from crosscam import CrosscamError, InputError, Searcher, Store
+from crosscam.outputs import glance
 from tests.footage import BLUE, RED, Blob, write_clip
 from tests.live.people import all_bytes, read_events
 from tests.live.runs import LiveRun, check_folder, write_busy_clip
 from tests.rtsp import MARKER, PASSWORD, RtspServer
 from tests.store.sites import read_csv
-
-import crosscam
-from crosscam import CrosscamError, InputError, Searcher, Store
-from crosscam.outputs import glance
 
 DEBUGGING = (
     "-c",

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tests.matching.sites import NOTHING_KNOWN, Crowd, identities, together
 
 from crosscam.errors import InputError
 from crosscam.matching import Cue, SiteKnowledge, match_offline, match_online
+from tests.matching.sites import NOTHING_KNOWN, Crowd, identities, together
 
 pytestmark = pytest.mark.parametrize("match", [match_offline, match_online])
 

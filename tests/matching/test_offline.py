@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from tests.matching.sites import NOTHING_KNOWN, Crowd, identities, together
 
 from crosscam.matching import Cue, SiteKnowledge, match_offline
 from crosscam.matching.planes import project
+from tests.matching.sites import NOTHING_KNOWN, Crowd, identities, together
 
 B_FROM_A = np.array([[-0.9, 0.1, 600], [0.05, 0.8, 40], [0, 0.0003, 1]])
 

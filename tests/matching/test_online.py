@@ -1,9 +1,9 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tests.matching.sites import NOTHING_KNOWN, Crowd, together
 
 from crosscam.matching import OnlineMatcher, SiteKnowledge, match_online
 from crosscam.matching.cleaning import between
+from tests.matching.sites import NOTHING_KNOWN, Crowd, together
 
 
 def name(matcher, tracklet):

@@ -5,10 +5,10 @@ import math
 import pytest
 import torch
 from pytest import approx
-from tests.small_networks import build_small
 
 from crosscam_export.networks import Batch, abdnet, losses
 from crosscam_export.networks.ssan import compound_ranking_loss
+from tests.small_networks import build_small
 
 ON_A_LINE = torch.tensor([[0.0], [1.0], [3.0], [7.0]])
 PAIRS = torch.tensor([0, 0, 1, 1])

@@ -4,7 +4,6 @@ import pytest
 import torch
 import transformers
 from safetensors.torch import load_file
-from tests.small_networks import build_small
 
 from crosscam.cards import ModelCard, card_path
 from crosscam.engines.sources import SHIPPED_MODELS, ModelSource
@@ -12,6 +11,7 @@ from crosscam.errors import InputError
 from crosscam_export.models import Model, load_model, save_model
 from crosscam_export.networks import NETWORKS
 from crosscam_export.networks.transreid import SideInformation, jigsaw_groups
+from tests.small_networks import build_small
 
 
 def features(network, images):

@@ -2,11 +2,11 @@
 
 import pytest
 import torch
-from tests.small_networks import build_small
 
 from crosscam_export.models import build_network
 from crosscam_export.networks import Batch
 from crosscam_export.networks.scsn import StripeChoice
+from tests.small_networks import build_small
 
 
 @pytest.fixture

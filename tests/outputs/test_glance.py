@@ -2,10 +2,10 @@ import io
 
 import pytest
 from PIL import Image
-from tests.footage import RED, Blob, frames
-from tests.programs import wait_until
 
 from crosscam.outputs import glance
+from tests.footage import RED, Blob, frames
+from tests.programs import wait_until
 
 UP = glance.CameraHealth(up=True, fps=10, lag_s=0.1, dropped=0, reconnects=0)
 

@@ -3,7 +3,6 @@ import re
 import tracemalloc
 
 import pytest
-from tests.store.sites import read_csv, update, whole, write_site
 
 from crosscam import Store
 from crosscam.matching import CameraLink, Link, Matching, Piece
@@ -13,6 +12,7 @@ from crosscam.outputs.files import replacing
 from crosscam.outputs.summary import write_summary
 from crosscam.outputs.tables import write_tracklets, write_tracks, write_transits
 from crosscam.store import Coverage, Fault
+from tests.store.sites import read_csv, update, whole, write_site
 
 
 def write_outputs(folder, updates, matching=None, **site):

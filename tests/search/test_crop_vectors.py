@@ -5,11 +5,11 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from tests.store.sites import update, whole, write_site
 
 from crosscam import Store
 from crosscam.matching.records import Matching
 from crosscam.search.vectors import CropVectors
+from tests.store.sites import update, whole, write_site
 
 
 class Site:

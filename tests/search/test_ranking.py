@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
-from tests.store.sites import update, whole, write_site
 
 from crosscam import InputError, Searcher, Store
 from crosscam.matching.records import Matching
 from crosscam.search.filters import Scope
+from tests.store.sites import update, whole, write_site
 
 NOON_S = datetime(2024, 1, 31, 11, tzinfo=UTC).timestamp()
 """In Paris."""

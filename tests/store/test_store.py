@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tests.store.sites import read_csv, update, whole, write_site
 
 from crosscam import CrosscamError, InputError, Store, link
 from crosscam.matching import Link, Matching, Piece, Tracklet
+from tests.store.sites import read_csv, update, whole, write_site
 
 
 def execute(folder, sql):

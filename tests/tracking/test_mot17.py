@@ -1,6 +1,7 @@
 """Accuracy ratchets on real detections. Raise a floor when the tracker improves; never lower one."""
 
 import pytest
+
 from benchmarks import tracker as benchmark
 
 BYTETRACK_SWITCHES = 334

@@ -1,11 +1,11 @@
 import pytest
 import torch
-from tests.store.sites import update, whole, write_site
 
 from crosscam.errors import InputError
 from crosscam.matching.records import Matching
 from crosscam_export.models import load_model
 from crosscam_export.training.adapt import adapt
+from tests.store.sites import update, whole, write_site
 
 
 def write_run(folder, model, people=4):

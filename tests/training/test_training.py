@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from tests.small_networks import SETTINGS
 
 from crosscam.cards import ModelCard
 from crosscam.cli import training as cli
@@ -21,6 +20,7 @@ from crosscam_export.training.optimiser import rate_share
 from crosscam_export.training.recipe import Augmentation, Optimisation, Recipe
 from crosscam_export.training.retrieval import evaluate_model, rank_scores
 from crosscam_export.training.train import train, untrained_model
+from tests.small_networks import SETTINGS
 
 COLOURS = {"red": (200, 40, 40), "green": (40, 200, 40), "blue": (40, 40, 200), "white": (200, 200, 200)}
 

@@ -1,8 +1,8 @@
 import numpy as np
-from tests.footage import Blob, find_blob
 
 from crosscam.video.reader import Reader
 from crosscam.video.sources import find_recordings
+from tests.footage import Blob, find_blob
 
 
 def read(*sources, **options):

@@ -3,12 +3,12 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-from tests.footage import BACKGROUND, write_clip
-from tests.video.reading import read
 
 from crosscam.video.annotate import Box, write_annotated
 from crosscam.video.palette import identity_rgb
 from crosscam.video.sources import find_recordings
+from tests.footage import BACKGROUND, write_clip
+from tests.video.reading import read
 
 XYXY = (200, 60, 280, 200)
 

@@ -4,6 +4,7 @@ import av
 import numpy as np
 import pytest
 from av.stream import Disposition
+
 from tests.footage import BACKGROUND, GREEN, Blob, find_blob, write_clip
 from tests.video.reading import assert_blob_in_place, read
 

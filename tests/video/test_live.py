@@ -16,9 +16,6 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
-from tests.footage import Blob, write_clip
-from tests.programs import free_port, need, wait_until
-from tests.rtsp import MARKER, PASSWORD, USER, RtspServer
 
 from crosscam import SiteConfig
 from crosscam.video import feed, rtsp
@@ -26,6 +23,9 @@ from crosscam.video.live import LiveReader, describe_streams
 from crosscam.video.reader import Reader
 from crosscam.video.sources import find_recordings
 from crosscam.video.streams import parse_stream
+from tests.footage import Blob, write_clip
+from tests.programs import free_port, need, wait_until
+from tests.rtsp import MARKER, PASSWORD, USER, RtspServer
 
 FPS = 30
 CODECS = ["libx264", "libx265"]

@@ -3,11 +3,11 @@ import time
 
 import numpy as np
 import pytest
-from tests.programs import wait_until
 
 from crosscam.video import logins
 from crosscam.video.logins import HostLogins, Outcome
 from crosscam.video.streams import parse_stream
+from tests.programs import wait_until
 
 
 @pytest.fixture(autouse=True)

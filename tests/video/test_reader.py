@@ -5,11 +5,11 @@ import threading
 import av
 import numpy as np
 import pytest
-from tests.footage import write_clip
-from tests.video.reading import read
 
 from crosscam.video.reader import LARGEST_BATCH, Position, Reader
 from crosscam.video.sources import find_recordings
+from tests.footage import write_clip
+from tests.video.reading import read
 
 TINY = (64, 48)
 

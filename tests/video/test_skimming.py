@@ -2,10 +2,10 @@ from itertools import groupby
 
 import numpy as np
 import pytest
-from tests.footage import write_clip
 
 from crosscam.video.reader import Reader
 from crosscam.video.sources import find_recordings
+from tests.footage import write_clip
 
 
 def read(path, skim):

@@ -8,11 +8,11 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from PIL import Image
-from tests.footage import write_clip
 
 from crosscam.errors import InputError
 from crosscam.video.listing import describe
 from crosscam.video.sources import find_recordings
+from tests.footage import write_clip
 
 BERLIN = ZoneInfo("Europe/Berlin")
 

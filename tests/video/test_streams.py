@@ -5,11 +5,11 @@ from urllib.parse import quote, unquote
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tests.rtsp import MARKER
 
 from crosscam import InputError, SiteConfig
 from crosscam.video.sources import find_recordings
 from crosscam.video.streams import parse_stream
+from tests.rtsp import MARKER
 
 
 @pytest.fixture

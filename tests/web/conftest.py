@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+
 from tests.web.sites import viewing, write_busy_site
 
 

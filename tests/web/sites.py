@@ -4,11 +4,11 @@ import threading
 from contextlib import contextmanager
 
 import httpx
-from tests.store.sites import update, whole, write_site
 
 from crosscam.matching.records import CameraLink, Link, Matching
 from crosscam.store import Coverage
 from crosscam.web.server import open_viewer
+from tests.store.sites import update, whole, write_site
 
 SCRIPT, FORMULA, PATH = '<script>document.title="run"</script>', "=1+1", "../in & out"
 CAMERAS = [SCRIPT, FORMULA, PATH]

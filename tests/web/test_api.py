@@ -4,13 +4,13 @@ import shutil
 
 import pytest
 from PIL import Image
+
+from crosscam.matching.records import Matching
+from crosscam.web.api import MAX_UPLOAD_BYTES
 from tests.footage import BLUE
 from tests.programs import wait_until
 from tests.store.sites import update, whole, write_site
 from tests.web.sites import CAMERAS, FORMULA, PATH, SCRIPT, viewing, write_busy_site
-
-from crosscam.matching.records import Matching
-from crosscam.web.api import MAX_UPLOAD_BYTES
 
 
 def numbers(tiles):

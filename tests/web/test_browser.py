@@ -8,14 +8,14 @@ import sys
 import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
+
+from crosscam.outputs.glance import CameraHealth, GlanceWriter
+from crosscam.web.api import MAX_UPLOAD_BYTES
 from tests.footage import BLUE, RED, Blob, frames
 from tests.programs import need, wait_until
 from tests.standins import picture
 from tests.store.sites import write_site
 from tests.web.sites import CAMERAS, FORMULA, PAGES, SCRIPT, viewing, write_busy_site
-
-from crosscam.outputs.glance import CameraHealth, GlanceWriter
-from crosscam.web.api import MAX_UPLOAD_BYTES
 
 PATIENCE_MS = 120_000
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 740}

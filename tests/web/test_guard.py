@@ -1,6 +1,7 @@
 """Every request here goes to the test's own viewer; only its headers vary."""
 
 import pytest
+
 from tests.web.sites import viewing
 
 TOKEN = "0123456789abcdef"

@@ -64,7 +64,8 @@ def decode_photo(file: BinaryIO, name: str) -> NDArray[np.uint8]:
             return np.array(upright.convert("RGB"))
     except Image.DecompressionBombError:
         raise too_large from None
-    except (OSError, ValueError, SyntaxError):
+    # In a host that has imported Ultralytics, its patch of Pillow turns a refusal into a failed import.
+    except (OSError, ValueError, SyntaxError, ImportError):
         raise InputError(f"{name} is damaged, or is not a picture. Save it as JPEG or PNG.") from None
 
 

@@ -18,6 +18,7 @@ from crosscam.video.recording import Recording
 
 _COMMIT_PERIOD_S = 0.5
 _LONGEST_LEG = 25
+_WAITING_LEGS = 64  # Enough for the cameras to carry on while a re-ID model is compiled.
 
 
 class Mark(NamedTuple):
@@ -108,7 +109,7 @@ def observe(
         threads = group.plan_threads(len(recordings))
         cameras, count = [recording.camera for recording in recordings], max(threads, 1)
         lanes = [_follow(reader.lane(n, count), cameras[n::count], group, monitor) for n in range(count)]
-        with closing(side_by_side(lanes) if threads else lanes[0]) as legs:
+        with closing(side_by_side(lanes, _WAITING_LEGS) if threads else lanes[0]) as legs:
             for leg in legs:
                 recorder.updates += group.complete(leg.drafts)
                 for mark in leg.frames:

@@ -8,13 +8,14 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 
-_WAITING_ITEMS = 4  # For each source.
 
+def side_by_side(sources: Sequence[Iterable[Item]], ahead: int = 4) -> Generator[Item, None, None]:
+    """Their items as they come, with up to `ahead` waiting for each source.
 
-def side_by_side(sources: Sequence[Iterable[Item]]) -> Generator[Item, None, None]:
-    """Their items as they come. An error in one is raised here; that, or closing, stops them all."""
+    An error in one is raised here; that, or closing, stops them all.
+    """
     items: Queue[Item | Future[None]] = Queue()
-    room, closed = threading.Semaphore(_WAITING_ITEMS * len(sources)), threading.Event()
+    room, closed = threading.Semaphore(ahead * len(sources)), threading.Event()
 
     def feed(source: Iterable[Item]) -> None:
         for item in source:

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -40,3 +42,22 @@ def test_a_compiled_model_is_kept_and_a_damaged_one_is_made_again(standins):
     assert detect()[kept].st_mtime_ns == before[kept].st_mtime_ns
     kept.write_bytes(kept.read_bytes()[:-100])
     assert detect()[kept].st_size > before[kept].st_size - 100
+
+
+FIRST_USE_BY_MANY_THREADS = """
+import sys, threading
+from crosscam.backends import open_backend
+import openvino
+open_backend("openvino")
+sys.setswitchinterval(1e-6)
+start = threading.Barrier(8)
+def convert():
+    start.wait()
+    openvino.Type.f32.to_dtype()
+for _ in range(8):
+    threading.Thread(target=convert).start()
+"""
+
+
+def test_threads_that_all_begin_at_once_do_not_deadlock():
+    subprocess.run([sys.executable, "-c", FIRST_USE_BY_MANY_THREADS], check=True, timeout=60)

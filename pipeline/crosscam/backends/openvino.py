@@ -30,6 +30,8 @@ class OpenVinoBackend(HostArrays):
 
     def __init__(self) -> None:
         self._core = openvino.Core()
+        # The bindings set up NumPy on first use, and deadlock if two threads get there at once.
+        openvino.Type.f32.to_dtype()
         device = self._core.get_property("CPU", "FULL_DEVICE_NAME").strip()
         precision = self._core.get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
         self.description = f"openvino on the CPU ({device}), {precision} where a model allows"

@@ -117,7 +117,7 @@ def test_frames_have_the_streams_spacing_on_the_sites_clock(server):
     assert [(notice.camera, notice.up) for notice in watch.notices] == [("a", True)]
 
 
-def test_a_slow_taker_gets_fresh_frames_from_every_camera_and_the_rest_are_counted(server, clips):
+def test_a_slow_pipeline_gets_fresh_frames_from_every_camera_and_the_rest_are_counted(server, clips):
     ages_s = []
 
     def detect_slowly(batch):
@@ -153,6 +153,16 @@ def test_a_slow_decoder_skips_to_keyframes_and_does_not_fall_behind(server, clip
         assert watch.reader.now() - watch.frames["a"][-1].time_s < 2
     assert watch.reader.status()["a"].dropped > 20
     assert pictures_of(watch.frames["a"]) <= whole_pictures(clips["libx264"])
+
+
+def test_a_camera_recovers_from_an_unexpected_error_in_its_decoder(server, monkeypatch):
+    with watching(a=server.url("libx264")) as watch:
+        watch.take(1, "a")
+        with monkeypatch.context() as broken:
+            broken.setattr(rtsp.Decoder, "decode", lambda *_: 1 / 0)
+            assert watch.reason("a") == "unexpected ZeroDivisionError"
+        watch.take(2, "a")
+    assert [frame.after_gap for frame in watch.frames["a"][-2:]] == [True, False]
 
 
 def test_broken_cameras_are_reported_and_cost_the_good_one_nothing(server):

@@ -1,4 +1,4 @@
-"""One live camera: a thread that keeps it connected, a thread that decodes, and the frames that wait."""
+"""One live camera: a thread that keeps it connected, a thread that decodes, and a short queue of frames."""
 
 import logging
 import math
@@ -53,13 +53,13 @@ class CameraStatus:
     reason: str = _CONNECTING
     """Why it is not up."""
     fps: float = 0.0
-    """Frames handed on a second, over the last few seconds."""
+    """Frames delivered per second, over the last few seconds."""
     lag_s: float = 0.0
-    """How old the last frame was when it had been dealt with."""
+    """The age of the last frame when its processing finished."""
     frames: int = 0
-    """Handed on."""
+    """Delivered to the pipeline."""
     dropped: int = 0
-    """Shed, because decoding or the frames' taker could not keep up."""
+    """Shed, because decoding or the pipeline could not keep up."""
     damaged: int = 0
     """Left out, because they or the frames they build on arrived incomplete."""
     reconnects: int = 0
@@ -78,7 +78,10 @@ class _Arrival(NamedTuple):
 
 
 class Feed:
-    """`changed` guards what the threads share with the frames' taker, and wakes that up."""
+    """`changed` guards the queues and the status, and is notified of each new frame or notice.
+
+    Hold it to call `has_news`, `take` and `status`.
+    """
 
     def __init__(
         self,
@@ -90,17 +93,20 @@ class Feed:
     ) -> None:
         self.stream = stream
         self.latest: Frame | None = None
+        # Daemons, because nothing but its time-out ends FFmpeg's wait for a silent camera.
         self.threads = [
-            # Daemons, because nothing but its time-out ends FFmpeg's wait for a silent camera.
-            threading.Thread(target=work, name=f"{work.__name__[1:]} {stream.camera}", daemon=True)
-            for work in (self._receive, self._decode)
+            threading.Thread(target=self._receive, name=f"receive {stream.camera}", daemon=True),
+            threading.Thread(target=self._decode, name=f"decode {stream.camera}", daemon=True),
         ]
         self._clock, self._logins, self._changed = clock, logins, changed
         self._closed = threading.Event()
         self._inbox: SimpleQueue[_Arrival | str | None] = SimpleQueue()
         """Packets; the reason when a connection has failed; None at the close."""
         self._times, self._index = FrameTimes(), first_index
-        self._pictured_s = -math.inf
+        self._last_picture_s = -math.inf
+        self._is_shedding = False
+        self._was_down = False
+        """Since the last frame that was taken."""
         self._status = CameraStatus()
         self._frames: deque[Frame] = deque()
         self._notices: deque[Notice] = deque()
@@ -117,9 +123,12 @@ class Feed:
         return bool(self._frames or self._notices)
 
     def take(self, now_s: float) -> tuple[Notice | None, Frame | None]:
-        """The next of each. A frame never overtakes a notice."""
+        """The next notice and the next frame. A frame never overtakes a notice."""
         notice = self._notices.popleft() if self._notices else None
-        if not self._frames or self._notices or (notice and not notice.up):
+        if notice and not notice.up:
+            self._was_down = True
+            return notice, None
+        if self._notices or not self._frames:
             return notice, None
         self._shed(now_s)
         frame, before_s = self._frames.popleft(), self._status.last_frame_s
@@ -128,7 +137,8 @@ class Feed:
         self._taken_s.append(now_s)
         while self._taken_s[0] < now_s - _RATE_WINDOW_S:
             self._taken_s.popleft()
-        after_gap = before_s is not None and (notice is not None or frame.time_s - before_s > GAP_S)
+        after_gap = before_s is not None and (self._was_down or frame.time_s - before_s > GAP_S)
+        self._was_down = False
         return notice, replace(frame, after_gap=after_gap)
 
     def note_lag(self, lag_s: float) -> None:
@@ -152,11 +162,10 @@ class Feed:
             except StreamError as error:
                 self._inbox.put(str(error))
             except Exception as error:
-                # One camera must not stop for good, and the error's text may quote the address.
-                self._inbox.put(f"unexpected {type(error).__name__}")
-            failures = 0 if self._pictured_s > began_s else failures + 1
-            steady = self._pictured_s > began_s + STEADY_S
-            retry_s = FIRST_RETRY_S if steady else retry_s
+                self._inbox.put(_unexpected(error))
+            failures = 0 if self._last_picture_s > began_s else failures + 1
+            if self._last_picture_s > began_s + STEADY_S:
+                retry_s = FIRST_RETRY_S
             self._closed.wait(retry_s)
             retry_s = min(2 * retry_s, LONGEST_RETRY_S)
 
@@ -172,38 +181,45 @@ class Feed:
         finally:
             self._logins.report(self.stream, outcome)
         with connection:
-            decoder, seen_s = connection.decoder(), self._pictured_s
+            decoder, seen_s = connection.decoder(), self._last_picture_s
             deadline_s = time.monotonic() + LONGEST_KEYFRAME_WAIT_S
             for packet, after_loss in connection.packets():
                 if self._closed.is_set():
                     return
                 self._inbox.put(_Arrival(decoder, packet, after_loss, self._clock.now()))
-                if seen_s != self._pictured_s:
-                    seen_s, deadline_s = self._pictured_s, time.monotonic() + LONGEST_KEYFRAME_WAIT_S
+                if seen_s != self._last_picture_s:
+                    seen_s, deadline_s = self._last_picture_s, time.monotonic() + LONGEST_KEYFRAME_WAIT_S
                 elif time.monotonic() > deadline_s:
                     raise StreamError(f"no whole picture for {LONGEST_KEYFRAME_WAIT_S:g} s; is it encrypted?")
 
     def _decode(self) -> None:
-        shedding = False
         while (arrival := self._inbox.get()) is not None:
             if isinstance(arrival, str):
                 self._times.restart()
                 self._announce(False, arrival)
                 continue
-            late = self._clock.now() - arrival.time_s > PACKET_WAIT_S
-            pictures = None
-            if late or arrival.after_loss:
+            try:
+                self._decode_packet(arrival)
+            except Exception as error:
+                # If this thread ended, the camera would seem up and its packets would pile up for ever.
                 arrival.decoder.skip()
-            else:
-                pictures = arrival.decoder.decode(arrival.packet)
-            shedding = late or (shedding and pictures is None)
-            for picture in pictures or ():
-                self._offer(picture, arrival)
-            if pictures is None and self._status.up:
-                self._index += 1
-                with self._changed:
-                    self._status.dropped += shedding
-                    self._status.damaged += not shedding
+                self._announce(False, _unexpected(error))
+
+    def _decode_packet(self, arrival: _Arrival) -> None:
+        late = self._clock.now() - arrival.time_s > PACKET_WAIT_S
+        pictures = None
+        if late or arrival.after_loss:
+            arrival.decoder.skip()
+        else:
+            pictures = arrival.decoder.decode(arrival.packet)
+        self._is_shedding = late or (self._is_shedding and pictures is None)
+        for picture in pictures or ():
+            self._offer(picture, arrival)
+        if pictures is None and self._status.up:
+            self._index += 1
+            with self._changed:
+                self._status.dropped += self._is_shedding
+                self._status.damaged += not self._is_shedding
 
     def _offer(self, picture: av.VideoFrame, arrival: _Arrival) -> None:
         frame = Frame(
@@ -217,7 +233,7 @@ class Feed:
             preview=partial(upright_preview, picture, Orientation()),
         )
         self._index += 1
-        self.latest, self._pictured_s = frame, arrival.time_s
+        self.latest, self._last_picture_s = frame, arrival.time_s
         if not self._status.up:
             self._announce(True, "")
         with self._changed:
@@ -254,3 +270,8 @@ class Feed:
                 self._announced = up
                 self._notices.append(Notice(camera, up, now_s, reason))
                 self._changed.notify()
+
+
+def _unexpected(error: Exception) -> str:
+    """Names only the error's type, since its text may quote the address."""
+    return f"unexpected {type(error).__name__}"

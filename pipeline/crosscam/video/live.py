@@ -1,4 +1,4 @@
-"""Many live cameras' freshest frames."""
+"""Batches of the newest frames from many live cameras."""
 
 import logging
 import threading
@@ -36,7 +36,7 @@ class LiveBatch(Batch):
 class LiveReader:
     """Iterate over it inside `with`, until `stop`. A batch comes at least every `TICK_S`, empty if need be.
 
-    Every camera that has a frame is in every batch, so a slow taker costs all of them the same share of time.
+    Every camera that has a frame is in every batch, so under overload all of them slow down equally.
     Times are later than `not_before_s`, and `next_index` numbers each camera's first frame.
     Any thread may call the other methods.
     """

@@ -30,19 +30,16 @@ _TRANSPORT_OPTIONS = {
     "tcp": {"reorder_queue_size": "2"},
     "udp": {"buffer_size": str(4 << 20)},
 }
-_LOSS = re.compile("RTP: missed")
-# H.264's decoder paints over a lost frame and says so only at debug level, so its log is raised.
+# H.264's decoder conceals a lost frame and logs "Frame num gap" only at debug level, so its log is raised.
 _RAISED_LOG = {"log_level_offset": str(av.logging.WARNING - av.logging.DEBUG)}
-_LOST_FRAME = re.compile("Frame num gap")
-_SILENT = f"no answer or no video for {TIMEOUT_S:g} s"
 
 
 class StreamError(Exception):
-    """Why a connection failed, in words that hold no secret."""
+    """Why a connection failed. The message never quotes the address."""
 
 
 class LoginError(StreamError):
-    pass
+    """The server refused the user name or password."""
 
 
 class Connection:
@@ -62,7 +59,7 @@ class Connection:
                 failure = None
             except av.FFmpegError as error:
                 failure = _explain(error, began_s, log)
-        # Raised out here, it carries no link to PyAV's error.
+        # Raised outside the `except`, so that PyAV's error is not chained to it.
         if failure:
             raise failure
 
@@ -80,7 +77,7 @@ class Connection:
         return Decoder(video.codec_context, float(video.time_base))
 
     def packets(self) -> Iterator[tuple[av.Packet, bool]]:
-        """Each with whether data was lost in it or just before. They end only in a StreamError."""
+        """Each packet, and whether data was lost in it or just before. Ends only by raising StreamError."""
         packets = self._container.demux(video=0)
         while True:
             began_s, failure = time.monotonic(), StreamError("the camera ended the stream")
@@ -92,7 +89,7 @@ class Connection:
             if packet is None:
                 raise failure
             if packet.size:
-                yield packet, packet.is_corrupt or _mentions(log, _LOSS)
+                yield packet, packet.is_corrupt or _mentions(log, "RTP: missed")
 
 
 class Decoder:
@@ -130,13 +127,13 @@ class Decoder:
             pictures is None
             or any(picture.is_corrupt for picture in pictures)
             or _mentions(log, DAMAGE)
-            or (_mentions(log, _LOST_FRAME) and not resuming)
+            or (_mentions(log, "Frame num gap") and not resuming)
         )
         return pictures if self._in_step else None
 
 
-def _mentions(log: list[tuple[int, str, str]], pattern: re.Pattern[str]) -> bool:
-    return any(pattern.search(message) for _, _, message in log)
+def _mentions(log: list[tuple[int, str, str]], pattern: str | re.Pattern[str]) -> bool:
+    return any(re.search(pattern, message) for _, _, message in log)
 
 
 def _explain(error: av.FFmpegError, began_s: float, log: list[tuple[int, str, str]]) -> StreamError:
@@ -145,10 +142,10 @@ def _explain(error: av.FFmpegError, began_s: float, log: list[tuple[int, str, st
     if isinstance(error, av.error.HTTPNotFoundError):
         return StreamError("the server has no stream at that path")
     if time.monotonic() - began_s >= TIMEOUT_S:
-        return StreamError(_SILENT)
-    if _mentions(log, re.compile("Failed to resolve")):
+        return StreamError(f"no answer or no video for {TIMEOUT_S:g} s")
+    if _mentions(log, "Failed to resolve"):
         return StreamError("the host name is unknown")
-    if _mentions(log, re.compile("failed: 461")):
+    if _mentions(log, "failed: 461"):
         return StreamError("the server does not offer this transport; change `transport` in the config")
     if isinstance(error, av.error.InvalidDataError | av.error.EOFError):
         return StreamError("the server hung up or does not speak RTSP; check the port")

@@ -41,7 +41,7 @@ class Stream:
     transport: Transport = "tcp"
 
     def url(self) -> str:
-        """For FFmpeg's eyes only."""
+        """The whole address, with its secrets. Give it to FFmpeg only."""
         scheme, _, place = self.address.partition("://")
         return f"{scheme}://{self.login.get_secret_value()}{place}{self.path.get_secret_value()}"
 
@@ -91,6 +91,7 @@ def refuse_repeated_names(streams: Sequence[Stream]) -> None:
 
 
 def _split(location: str) -> tuple[str, str, re.Match[str]]:
+    """The scheme, the login as typed, and the match of host, port and path."""
     if VARIABLE.fullmatch(location):
         location = resolved(location).strip()
     else:

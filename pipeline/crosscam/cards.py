@@ -12,6 +12,8 @@ from crosscam.validation import StrictModel
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
+UNKNOWN = -1
+"""A camera or a view that is not known, or that a model has no SIE row for. It gets the mean row."""
 
 
 class ModelCard(StrictModel):

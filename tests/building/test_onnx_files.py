@@ -81,6 +81,15 @@ def test_what_is_not_an_image_model_is_refused_by_name(tmp_path, standins):
         prebuild(standins.detector, "onnx")
 
 
+@pytest.mark.parametrize("batch", ["N", 1])
+def test_a_graph_that_fails_when_it_is_run_is_refused_by_name(tmp_path, batch):
+    body = "s = Constant<value=int64[2]{5,7}>()  y = Reshape(x, s)"
+    path = write(tmp_path / "model.onnx", f"(float[{batch},3,H,W] x) => (float[5,7] y)", body)
+    ModelCard(input_hw=(8, 4)).write_beside(path)
+    with pytest.raises(InputError, match=r"model\.onnx fails on a test image"):
+        prebuild(path, "onnx")
+
+
 def test_the_torch_backend_names_the_backends_that_do_run_onnx(tmp_path):
     with pytest.raises(InputError, match="--backend onnxruntime"):
         prebuild(write(tmp_path / "model.onnx", *MEAN_COLOUR["free batch"]), "program")

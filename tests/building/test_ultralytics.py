@@ -63,6 +63,15 @@ def test_a_bad_detector_is_refused_by_name(tmp_path):
         Builder(ModelSource.detector("yolo11q"))
 
 
+def test_an_open_vocabulary_detector_is_refused(tmp_path):
+    from ultralytics.nn.tasks import WorldModel
+
+    layers = {"nc": 80, "backbone": BACKBONE, "head": [[[2, 3, 4], 1, "WorldDetect", ["nc", 512, True]]]}
+    torch.save({"model": WorldModel(layers, verbose=False)}, tmp_path / "world.pt")
+    with pytest.raises(InputError, match=r"world\.pt is an open-vocabulary detector"):
+        Builder(ModelSource.detector(tmp_path / "world.pt"))
+
+
 @pytest.mark.parametrize("backend_name", ["auto", "onnxruntime"])
 def test_real_footage_gives_the_boxes_that_ultralytics_finds(reference_data, backend_name):
     from ultralytics import YOLO

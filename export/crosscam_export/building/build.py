@@ -20,6 +20,7 @@ from crosscam_export.building.graph import Graph, probe_inputs
 from crosscam_export.building.half import to_fp16
 from crosscam_export.building.tensorrt import compile_engine
 
+# The least cosine to the original's outputs that a form must reach, in 32 bits and in 16.
 FP32_COSINE = 0.999
 REDUCED_COSINE = 0.995
 
@@ -57,7 +58,8 @@ class Builder:
 
     def ensure(self, form: Form) -> Built:
         """One form, built along with those it is made from unless it is sound already."""
-        parent = self.ensure(MADE_FROM[form]).path if form in MADE_FROM else Path()
+        if form in MADE_FROM:
+            self.ensure(MADE_FROM[form])
         path = built_path(self._source, form)
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_name("lock")):
@@ -70,9 +72,9 @@ class Builder:
                     case "onnx":
                         built.checked = self._write_onnx(built)
                     case "fp16":
-                        built.checked = self._write_fp16(built, parent)
+                        built.checked = self._write_fp16(built)
                     case "engine":
-                        built.checked = self._write_engine(built, parent)
+                        built.checked = self._write_engine(built)
                     case "program":
                         built.checked = self._write_program(built)
                 built.file_hash, built.made_with = content_hash(built.path), made_with(self._source, form)
@@ -86,28 +88,27 @@ class Builder:
 
     def _write_onnx(self, built: Built) -> str:
         self._graph.write_onnx(built.path)
-        # An input that the network ignores is dropped from its graph.
-        built.signature.inputs = tuple(each.name for each in onnx.load(built.path).graph.input)
+        built.signature.inputs = _input_names(onnx.load(built.path))
         checked = self._check(load_graph(built.path)(self._probe), FP32_COSINE, "ONNX Runtime")
         if self._source.role != "sentences" and importlib.util.find_spec("openvino"):
             openvino = BACKENDS["openvino"]()
             built.signature.needs_fp32 = not self._cosine(self._run(openvino, built)) >= REDUCED_COSINE
         return checked
 
-    def _write_fp16(self, built: Built, fp32: Path) -> str:
-        model = to_fp16(onnx.load(fp32))
-        built.signature.inputs = tuple(each.name for each in model.graph.input)
+    def _write_fp16(self, built: Built) -> str:
+        model = to_fp16(onnx.load(built_path(self._source, "onnx")))
+        built.signature.inputs = _input_names(model)
         onnx.save(model, built.path)
         return self._check(load_graph(built.path)(self._probe), REDUCED_COSINE, "ONNX Runtime")
 
-    def _write_engine(self, built: Built, fp16: Path) -> str:
-        built.signature.inputs = tuple(each.name for each in onnx.load(fp16).graph.input)
+    def _write_engine(self, built: Built) -> str:
+        fp16 = built_path(self._source, "fp16")
+        built.signature.inputs = _input_names(onnx.load(fp16))
         layers = compile_engine(fp16, built.signature, built.path)
         if gpu_name() is None:
-            return f"{layers}; not run, for want of a GPU"
-        return (
-            f"{layers}; {self._check(self._run(BACKENDS['tensorrt'](), built), REDUCED_COSINE, 'TensorRT')}"
-        )
+            return f"{layers}; not run, as there is no GPU"
+        checked = self._check(self._run(BACKENDS["tensorrt"](), built), REDUCED_COSINE, "TensorRT")
+        return f"{layers}; {checked}"
 
     def _write_program(self, built: Built) -> str:
         self._graph.write_program(built.path)
@@ -124,7 +125,10 @@ class Builder:
         return self._graph.reference(self._probe)
 
     def _cosine(self, outputs: list[Array]) -> float:
-        """Of the worst output, its median row: a near-tie in a network's argmax can throw any one row."""
+        """The lowest of the outputs' cosines to the original's, or NaN if one is misshapen or not finite.
+
+        Each is a median over the batch, because a near-tie in a network's argmax can change any one row.
+        """
         medians = []
         for found, expected in zip(outputs, self._expected, strict=True):
             if found.shape != expected.shape or not np.isfinite(found).all():
@@ -147,3 +151,8 @@ class Builder:
                 f"{self._source.name} does not survive its export: {checked}, under {floor}. {fix}"
             )
         return checked
+
+
+def _input_names(model: onnx.ModelProto) -> tuple[str, ...]:
+    """These can be fewer than the network's, since the export drops an input that is ignored."""
+    return tuple(each.name for each in model.graph.input)

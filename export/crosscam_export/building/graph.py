@@ -8,6 +8,7 @@ import numpy as np
 
 from crosscam.backends import Array
 from crosscam.backends.host import HostArrays
+from crosscam.cards import UNKNOWN
 from crosscam.engines import Signature
 from crosscam.search.words import MAX_WORDS
 
@@ -31,7 +32,7 @@ class Graph(Protocol):
 def probe_inputs(
     signature: Signature, rows: int = 5, free_hw: tuple[int, int] = (256, 192)
 ) -> dict[str, Array]:
-    """A seeded batch: smooth random pictures, then a black and a white one."""
+    """A seeded batch of smooth random pictures. The fourth is black and the fifth white."""
     card, random = signature.card, np.random.default_rng(0)
     rows = signature.max_batch if signature.fixed_batch else min(rows, signature.max_batch)
     if "tokens" in signature.inputs:
@@ -43,7 +44,7 @@ def probe_inputs(
         picture.fill(level)
     inputs = {
         "images": HostArrays().frame_batch(pictures, card.input_hw or free_hw, card),
-        "camera": random.integers(-1, len(card.sie_cameras), rows),
-        "view": random.integers(-1, card.sie_views, rows),
+        "camera": random.integers(UNKNOWN, len(card.sie_cameras), rows),
+        "view": random.integers(UNKNOWN, card.sie_views, rows),
     }
     return {name: inputs[name] for name in signature.inputs}

@@ -13,21 +13,11 @@ from onnx import TensorProto, helper, numpy_helper
 _FULL_PRECISION_MARK = "/full_precision"
 _HEAVY = {"Conv", "ConvTranspose", "Gemm", "MatMul"}
 _ARITHMETIC = {"Add", "Sub", "Mul", "Div", "Max", "Min", "Neg", "BatchNormalization"}
-_ACTIVATIONS = {
-    "Clip",
-    "Erf",
-    "Gelu",
-    "HardSigmoid",
-    "HardSwish",
-    "LeakyRelu",
-    "PRelu",
-    "Relu",
-    "Sigmoid",
-    "Tanh",
-}
+_RECTIFIERS = {"Clip", "Gelu", "HardSwish", "LeakyRelu", "PRelu", "Relu"}
+_SIGMOIDS = {"Erf", "HardSigmoid", "Sigmoid", "Tanh"}
 _POOLS = {"AveragePool", "GlobalAveragePool", "GlobalMaxPool", "MaxPool", "ReduceMax", "Resize"}
 _MOVES = {"Concat", "Expand", "Flatten", "Gather", "Identity", "Pad", "Reshape", "Shape", "Slice", "Split"}
-_FOLLOWERS = _ARITHMETIC | _ACTIVATIONS | _POOLS | _MOVES | {"Squeeze", "Transpose", "Unsqueeze"}
+_FOLLOWERS = _ARITHMETIC | _RECTIFIERS | _SIGMOIDS | _POOLS | _MOVES | {"Squeeze", "Transpose", "Unsqueeze"}
 
 
 def to_fp16(model: onnx.ModelProto) -> onnx.ModelProto:

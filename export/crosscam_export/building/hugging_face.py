@@ -18,11 +18,12 @@ def hugging_face_graph(source: ModelSource) -> TorchGraph:
             source.location, trust_remote_code=False, output_loading_info=True, attn_implementation="eager"
         )
         processor = AutoImageProcessor.from_pretrained(source.location, trust_remote_code=False)
-    except (OSError, ValueError) as error:
+    except Exception as error:  # Damaged weights and odd configs can fail in any way.
         kind = DownloadError if isinstance(error, OSError) and not source.is_local else InputError
+        first_line = str(error).partition("\n")[0]
         raise kind(
             f"{source.location} could not be loaded as a Hugging Face detection model. "
-            f"Check the name or path, and the network. {str(error).splitlines()[0]}"
+            f"Check the name or path, and the network. {first_line}"
         ) from None
     if missing := sorted(loading["missing_keys"]):
         raise InputError(f"{source.location} lacks weights such as {missing[0]}. Give a trained detector.")

@@ -6,7 +6,6 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from crosscam.backends import Array
 from crosscam.backends.onnxruntime import load_graph
 from crosscam.cards import ModelCard, card_path
 from crosscam.engines import ModelSource, Signature
@@ -29,7 +28,7 @@ class OnnxFile:
         card = ModelCard.beside(self._path) or ModelCard()
         graph, is_detector = self._model.graph, source.role == "detector"
         if source.role == "sentences":
-            raise InputError(f"{self._path}: a text model is given as an SSAN checkpoint, not as ONNX.")
+            raise InputError(f"{self._path} is an ONNX file. Give a text model as an SSAN checkpoint.")
         if is_detector and not (card.labels and tuple(o.name for o in graph.output) == DETECTOR_OUTPUTS):
             raise InputError(
                 f"{self._path} is not a detector that crosscam exported, with its labels in "
@@ -54,10 +53,14 @@ class OnnxFile:
             fixed_batch=bool(batch),
         )
         self.reference = load_graph(self._model.SerializeToString())
-        if not batch and not self._takes_any_batch():
-            self.signature.max_batch, self.signature.fixed_batch = 1, True
+        try:
+            if not batch and not self._takes_any_batch():
+                self.signature.max_batch, self.signature.fixed_batch = 1, True
+            first_output = self.reference(probe_inputs(self.signature))[0]
+        except Exception as error:
+            raise InputError(f"{self._path} fails on a test image: {error}. Export it again.") from None
         if not is_detector:
-            self.signature.dimensions = self.reference(probe_inputs(self.signature))[0].shape[1]
+            self.signature.dimensions = first_output.shape[1]
 
     def write_onnx(self, path: Path) -> None:
         path.write_bytes(self._model.SerializeToString())
@@ -93,9 +96,8 @@ class OnnxFile:
         dims = [batch or "batch", 3, height or "height", width or "width"]
         graph.ClearField("input")
         graph.input.extend([helper.make_tensor_value_info("images", TensorProto.FLOAT, dims), *given[1:]])
-        self._model.ir_version = max(
-            self._model.ir_version, 4
-        )  # The first in which weights need not be inputs.
+        # Version 4 is the first in which weights need not be inputs.
+        self._model.ir_version = max(self._model.ir_version, 4)
         return ("images", *others), batch, (height, width) if height and width else None
 
     def _flatten_output(self) -> None:
@@ -110,10 +112,7 @@ class OnnxFile:
     def _takes_any_batch(self) -> bool:
         """Some graphs declare a free batch and have a batch of 1 fixed inside a reshape."""
         inputs = probe_inputs(self.signature, rows=3)
-        try:
-            alone: Array = self.reference({name: array[2:] for name, array in inputs.items()})[0]
-        except Exception as error:
-            raise InputError(f"{self._path} fails on one image: {error}. Export it again.") from None
+        alone = self.reference({name: array[2:] for name, array in inputs.items()})[0]
         try:
             together = self.reference(inputs)[0]
         except Exception:

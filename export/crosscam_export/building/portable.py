@@ -18,7 +18,7 @@ _PREFIX = "inner/"
 
 
 def write_portable(built: Built, camera: int, view: int, path: Path) -> None:
-    """`built` is the ordinary FP32 graph. A `camera` or `view` of -1 chooses the mean row."""
+    """`built` is the ordinary FP32 graph. A `camera` or `view` that is `UNKNOWN` gets the mean row."""
     rows = {name: row for name, row in (("camera", camera), ("view", view)) if name in built.signature.inputs}
     own = built.signature.card
     card = ModelCard(

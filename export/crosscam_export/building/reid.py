@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from crosscam.cards import ModelCard
+from crosscam.cards import UNKNOWN, ModelCard
 from crosscam.engines import ModelSource, Signature
 from crosscam.errors import InputError
 from crosscam_export.building.graph import MAX_CROPS, probe_inputs
@@ -46,7 +46,7 @@ class _Images(nn.Module):
         self.network = network
 
     def forward(self, images: Tensor, *side_information: Tensor) -> tuple[Tensor]:
-        unknown = torch.full_like(images[:, 0, 0, 0], -1, dtype=torch.int64)
+        unknown = torch.full_like(images[:, 0, 0, 0], UNKNOWN, dtype=torch.int64)
         return (self.network(images, *(side_information or (unknown, unknown))),)
 
 

@@ -1,7 +1,6 @@
 """Compiling an ONNX graph with `tensorrt` 10.12+ or `tensorrt-rtx`."""
 
 from pathlib import Path
-from typing import Any
 
 from crosscam.engines import Signature
 from crosscam.engines.cache import MAX_SIDE, SIDE_STEP
@@ -26,7 +25,7 @@ def compile_engine(graph: Path, signature: Signature, engine: Path) -> str:
         profile.set_shape(name, *_shape_range(name, signature))
     config = builder.create_builder_config()
     config.add_optimization_profile(profile)
-    plan: Any = builder.build_serialized_network(network, config)
+    plan = builder.build_serialized_network(network, config)
     if plan is None:
         raise CrosscamError(
             f"TensorRT could not compile {graph}: {logger.last_error}. Use another `--backend`."

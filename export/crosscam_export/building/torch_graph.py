@@ -73,6 +73,7 @@ class TorchGraph:
 
 
 def _matrix_transpose(graph: Any, tensor: Any) -> Any:
+    """`Tensor.mT`, which the tracing exporter does not know."""
     *leading, rows, columns = range(tensor.type().dim())
     return graph.op("Transpose", tensor, perm_i=[*leading, columns, rows])
 

@@ -1,4 +1,4 @@
-"""The graphs of Ultralytics detectors, cut before their own selection so that all are treated alike."""
+"""The graphs of Ultralytics detectors. They give every candidate box, and the backends do the NMS."""
 
 import shutil
 import tempfile
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from ultralytics.nn.modules import Detect, RTDETRDecoder
+from ultralytics.nn.modules import Detect, RTDETRDecoder, WorldDetect, YOLOEDetect
 from ultralytics.nn.tasks import load_checkpoint
 from ultralytics.utils.downloads import GITHUB_ASSETS_NAMES, attempt_download_asset
 
@@ -36,6 +36,10 @@ def ultralytics_graph(source: ModelSource) -> TorchGraph:
     head = model.model[-1]
     if not isinstance(head, Detect | RTDETRDecoder) or model.task == "obb":
         raise InputError(f"{path} is a model for '{model.task}'. Give one that finds upright boxes.")
+    if isinstance(head, WorldDetect | YOLOEDetect):
+        raise InputError(
+            f"{path} is an open-vocabulary detector. Give one with fixed classes, such as yolo11n."
+        )
     side = int(np.max((checkpoint.get("train_args") or {}).get("imgsz", 640)))
     card = ModelCard(
         architecture="ultralytics",

@@ -13,10 +13,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.live.people import read_events
 from tests.live.runs import LiveRun, check_folder, write_busy_clip
 from tests.rtsp import RtspServer
 from tests.standins import write_standins
+from tests.store.sites import read_events
 
 MOST_LOST_S = 2.0
 

@@ -27,7 +27,7 @@ from benchmarks.speed import DATA, DETECTOR, SCENES, python
 from crosscam.jobs.models import LoadedModels
 from crosscam.jobs.planning import plan_run
 from crosscam.jobs.running import carry_out
-from crosscam.live.session import Session
+from crosscam.jobs.sessions import open_session
 from crosscam.live.watching import watch_recordings
 from crosscam.scoring import score_run
 from crosscam.video.sources import find_recordings
@@ -71,7 +71,7 @@ def print_rates(videos: list[Path]) -> None:
     began = time.process_time()
     reports = list(watch_recordings(recordings, group, lambda: False, None, {}))
     cameras_s = time.process_time() - began
-    with Session.open() as session:
+    with open_session() as session:
         began = time.process_time()
         for report in reports:
             session.feed(report.updates)

@@ -25,6 +25,8 @@ from crosscam.video.streams import (
     split_name,
 )
 
+StrPath = str | Path
+
 
 class _Section(StrictModel):
     @model_validator(mode="before")
@@ -182,3 +184,10 @@ class SiteConfig(_Section, SiteKnowledge):
         fields: dict[str, Any] = dict.fromkeys(SiteKnowledge.model_fields, True)
         fields["cameras"] = {"__all__": set(CameraKnowledge.model_fields)}
         return SiteKnowledge.model_validate(self.model_dump(include=fields))
+
+
+def site_config(config: SiteConfig | StrPath | None) -> SiteConfig:
+    """A config from its path, or as it was given. None gives the defaults."""
+    if isinstance(config, SiteConfig):
+        return config
+    return SiteConfig.load(Path(config)) if config else SiteConfig()

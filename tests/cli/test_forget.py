@@ -5,15 +5,16 @@ import sys
 
 import pytest
 
-from crosscam.live.session import Session
-from tests.live.people import all_bytes, crowd, feed, picture
+from crosscam.jobs.sessions import open_session
+from tests.live.people import crowd, feed, picture
+from tests.store.sites import all_bytes
 
 
 @pytest.mark.parametrize(
     ("answer", "options", "status"), [("y\n", [], 0), ("\n", [], 1), (None, [], 2), (None, ["--yes"], 0)]
 )
 def test_nothing_is_erased_without_a_yes(command, tmp_path, monkeypatch, answer, options, status):
-    with Session.open(tmp_path / "site") as session:
+    with open_session(tmp_path / "site") as session:
         feed(session, crowd("gate", 1, [1, 2], 0))
     monkeypatch.setattr(sys, "stdin", io.StringIO(answer))
     monkeypatch.setattr(sys.stdin, "isatty", lambda: answer is not None, raising=False)

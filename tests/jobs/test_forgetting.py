@@ -9,27 +9,15 @@ import pytest
 import crosscam
 from crosscam import InputError, Searcher, SiteConfig, Store
 from crosscam.jobs import forgetting
-from crosscam.live.session import Session
+from crosscam.jobs.sessions import open_session
 from crosscam.matching.records import Matching, Piece
 from crosscam.outputs.days import Days
 from crosscam.search.results import as_records, write_page
-from tests.live.people import (
-    DAY_S,
-    NOON_S,
-    all_bytes,
-    crowd,
-    feed,
-    look,
-    named,
-    picture,
-    read_events,
-    settle,
-    walk,
-)
-from tests.store.sites import read_csv, whole, write_site
+from tests.live.people import MIDNIGHT_S, crowd, feed, look, named, picture, settle, walk
+from tests.store.sites import all_bytes, read_csv, read_events, whole, write_site
 
 UTC = SiteConfig(timezone="UTC")
-LATE_S = NOON_S + DAY_S / 2 - 30
+LATE_S = MIDNIGHT_S - 30
 SEEN = crowd("gate", 1, [1, 2, 3], LATE_S) + crowd("yard", 1, [1, 2, 3], LATE_S + 60)
 
 
@@ -37,7 +25,7 @@ SEEN = crowd("gate", 1, [1, 2, 3], LATE_S) + crowd("yard", 1, [1, 2, 3], LATE_S 
 def original(tmp_path_factory):
     """Three people pass the gate before midnight and the yard after it, and are searched for."""
     folder = tmp_path_factory.mktemp("site")
-    with pytest.MonkeyPatch.context() as patch, Session.open(folder, UTC) as session:
+    with pytest.MonkeyPatch.context() as patch, open_session(folder, UTC) as session:
         patch.setattr(Days, "write_aside", Days.write)
         feed(session, SEEN)
         settle(session, LATE_S + 200)
@@ -83,13 +71,13 @@ def test_an_identity_goes_from_every_file_and_the_others_stay(site):
 
 def test_the_site_carries_on_without_them_and_without_their_numbers(site):
     crosscam.forget(site, [3])
-    with Session.open(site, UTC) as session:
+    with open_session(site, UTC) as session:
         assert session.last_tracks() == {"gate": 3, "yard": 3}
         assert list(named(feed(session, crowd("gate", 4, [1, 2, 3], LATE_S + 300))).values()) == [1, 2, 4]
 
 
 def test_an_open_viewer_keeps_no_copy_in_the_log(site):
-    with Session.open(site, UTC) as session:
+    with open_session(site, UTC) as session:
         viewer = sqlite3.connect(site / "site.db")
         viewer.execute("SELECT count() FROM tracks").fetchall()
         feed(session, walk("gate", 9, 2, LATE_S + 300))
@@ -148,7 +136,7 @@ def test_the_next_job_completes_one_that_was_interrupted(site, monkeypatch, step
     if next_job == "forget":
         crosscam.forget(site, [2])
     else:
-        with Session.open(site, UTC):
+        with open_session(site, UTC):
             pass
     assert traces(site, 2) == set()
     assert len(read_csv(site / "days/2024-01-31/tracks.csv")) == len(read_csv(site / "tracks.csv")) == 80

@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 import cv2
 import numpy as np
 
-from crosscam.live.events import Event
 from crosscam.updates import PATH_DTYPE, Sample, TrackUpdate
 
 FPS = 10
 DAY_S = 86_400
 NOON_S = datetime(2024, 1, 31, 12, tzinfo=UTC).timestamp()
+MIDNIGHT_S = NOON_S + DAY_S / 2
 _LOOKS = np.linalg.qr(np.random.default_rng(0).standard_normal((64, 64))).Q.astype(np.float32)
 
 
@@ -55,17 +55,6 @@ def feed(session, updates):
 
 def named(events):
     return {(e.camera, e.track): e.identity for e in events if e.type == "identity_assigned"}
-
-
-def read_events(folder):
-    """Those of every day and of today, in order."""
-    paths = [*sorted(folder.glob("days/*/events.jsonl")), folder / "events.jsonl"]
-    lines = (line for path in paths if path.exists() for line in path.read_text().splitlines(keepends=True))
-    return [Event.from_json(line) for line in lines if line.endswith("\n")]
-
-
-def all_bytes(folder):
-    return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
 
 
 def settle(session, now_s=-math.inf):

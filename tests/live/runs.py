@@ -9,8 +9,8 @@ from http.client import HTTPConnection
 from crosscam import Store
 from crosscam.store.ledger import Ledger
 from tests.footage import BLUE, GREEN, RED, Blob, write_clip
-from tests.live.people import read_events
 from tests.programs import wait_until
+from tests.store.sites import read_events
 
 
 def write_busy_clip(path):
@@ -50,7 +50,7 @@ class LiveRun:
         return self._log.read_text()
 
     def events(self, kind):
-        """Those of this sitting."""
+        """Those of this run."""
         return [event for event in read_events(self.folder)[self._earlier :] if event.type == kind]
 
     def wait_for(self, condition):

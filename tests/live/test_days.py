@@ -6,25 +6,12 @@ import time
 import pytest
 
 from crosscam import CrosscamError, Searcher, SiteConfig, Store
-from crosscam.live.session import Session
+from crosscam.jobs.sessions import open_session
 from crosscam.outputs.days import Days
 from crosscam.store import Coverage
-from tests.live.people import (
-    DAY_S,
-    NOON_S,
-    all_bytes,
-    crowd,
-    feed,
-    look,
-    named,
-    picture,
-    read_events,
-    settle,
-    walk,
-)
-from tests.store.sites import read_csv
+from tests.live.people import DAY_S, MIDNIGHT_S, NOON_S, crowd, feed, look, named, picture, settle, walk
+from tests.store.sites import all_bytes, read_csv, read_events
 
-MIDNIGHT_S = NOON_S + DAY_S / 2
 UTC = SiteConfig(timezone="UTC")
 
 
@@ -38,7 +25,7 @@ def days(folder):
 
 
 def test_a_finished_day_moves_to_its_folder_and_no_row_is_lost_or_repeated(tmp_path):
-    with Session.open(tmp_path, UTC) as session:
+    with open_session(tmp_path, UTC) as session:
         events = feed(session, crowd("gate", 1, [1, 2, 3], MIDNIGHT_S - 30))
         events += feed(session, walk("gate", 4, 4, MIDNIGHT_S - 2))
         events += feed(session, walk("yard", 1, 2, MIDNIGHT_S + 10))
@@ -64,9 +51,9 @@ def test_a_finished_day_moves_to_its_folder_and_no_row_is_lost_or_repeated(tmp_p
 @pytest.mark.usefixtures("_in_this_process")
 def test_days_follow_the_sites_zone_and_are_caught_up_after_a_stop(tmp_path):
     tokyo, events = SiteConfig(timezone="Asia/Tokyo"), []
-    for sitting, start_s in enumerate([NOON_S, NOON_S + 4 * 3600, NOON_S + 9 * DAY_S], 1):
-        with Session.open(tmp_path, tokyo) as session:
-            events += feed(session, walk("gate", sitting, sitting, start_s))
+    for run, start_s in enumerate([NOON_S, NOON_S + 4 * 3600, NOON_S + 9 * DAY_S], 1):
+        with open_session(tmp_path, tokyo) as session:
+            events += feed(session, walk("gate", run, run, start_s))
             settle(session)
     assert days(tmp_path) == ["2024-01-31", "2024-02-01"]
     assert read_events(tmp_path) == events
@@ -78,7 +65,7 @@ def test_a_day_that_could_not_be_written_is_tried_again(tmp_path, monkeypatch, c
         raise CrosscamError("no room")
 
     monkeypatch.setattr(Days, "write_aside", refuse)
-    with Session.open(tmp_path, UTC) as session:
+    with open_session(tmp_path, UTC) as session:
         feed(session, walk("gate", 1, 1, NOON_S))
         settle(session, MIDNIGHT_S + 100)
         assert caplog.text.count("no room") == 1
@@ -91,7 +78,7 @@ def test_a_day_that_could_not_be_written_is_tried_again(tmp_path, monkeypatch, c
 @pytest.mark.parametrize("retention_days", [None, 1])
 def test_a_retention_period_erases_old_days_and_only_when_set(tmp_path, retention_days):
     site = SiteConfig(timezone="UTC", retention_days=retention_days)
-    with Session.open(tmp_path, site) as session:
+    with open_session(tmp_path, site) as session:
         feed(session, crowd("gate", 1, [1, 2], NOON_S) + walk("dock", 7, 7, NOON_S + 10))
         feed(session, walk("gate", 3, 3, MIDNIGHT_S - 2))
         with Searcher.open(tmp_path) as searcher:
@@ -115,13 +102,13 @@ def test_a_retention_period_erases_old_days_and_only_when_set(tmp_path, retentio
             (5, NOON_S + DAY_S),
         ]
         assert store.db.execute("SELECT min(time_s) FROM events").fetchone()[0] >= MIDNIGHT_S
-    with Session.open(tmp_path, site) as session:
+    with open_session(tmp_path, site) as session:
         assert session.last_tracks() == {"gate": 4, "dock": 7}
         assert named(feed(session, walk("dock", 8, 8, NOON_S + 2 * DAY_S))) == {("dock", 8): 6}
 
 
 def test_a_time_far_in_the_future_expires_nothing(tmp_path):
-    with Session.open(tmp_path, SiteConfig(retention_days=1)) as session:
+    with open_session(tmp_path, SiteConfig(retention_days=1)) as session:
         feed(session, walk("gate", 1, 1, time.time() - 10))
         settle(session, time.time() * 1000)
     assert picture(1) in all_bytes(tmp_path)
@@ -129,7 +116,7 @@ def test_a_time_far_in_the_future_expires_nothing(tmp_path):
 
 def test_a_site_goes_on_after_all_that_it_knew_has_expired():
     """A temporary store keeps only what matching needs."""
-    with Session.open() as session:
+    with open_session() as session:
         feed(session, crowd("gate", 1, [1, 2], NOON_S))
         settle(session, NOON_S + 3 * DAY_S)
         assert session.store.db.execute("SELECT count() FROM samples").fetchone() == (0,)

@@ -9,12 +9,12 @@ import pytest
 
 import crosscam
 from crosscam import CrosscamError, InputError, Searcher, SiteConfig, Store
+from crosscam.jobs.sessions import open_session
 from crosscam.live import naming
-from crosscam.live.session import Session
 from crosscam.matching import OnlineMatcher
 from crosscam.store.ledger import Ledger
-from tests.live.people import NOON_S, crowd, feed, look, named, read_events, walk
-from tests.store.sites import read_csv
+from tests.live.people import NOON_S, crowd, feed, look, named, walk
+from tests.store.sites import read_csv, read_events
 
 PEOPLE = [1, 2, 3, 4]
 
@@ -28,7 +28,7 @@ def crash(*_):
 
 
 def test_people_are_named_announced_and_known_again_in_another_camera(tmp_path):
-    with Session.open(tmp_path) as session:
+    with open_session(tmp_path) as session:
         events = feed(session, crowd("gate", 1, PEOPLE, 0) + crowd("yard", 1, PEOPLE[::-1], 20))
     names = named(events)
     assert [names["gate", track] for track in PEOPLE] == [1, 2, 3, 4]
@@ -61,7 +61,7 @@ def test_an_event_is_in_the_store_before_a_sink_hears_of_it(tmp_path):
         def close(self):
             pass
 
-    with Session.open(tmp_path, sinks=[Checker()]) as session:
+    with open_session(tmp_path, sinks=[Checker()]) as session:
         events = feed(session, crowd("gate", 1, PEOPLE, 0))
     assert found == {True: len(events)}
 
@@ -74,7 +74,7 @@ def test_a_late_merge_is_announced_and_stored(tmp_path):
         else update
         for update in walk("yard", 1, 2, 20, seconds=16)
     ]
-    with Session.open(tmp_path) as session:
+    with open_session(tmp_path) as session:
         events = feed(session, crowd("gate", 1, PEOPLE, 0) + late[:-1])
         (merge,) = [event for event in events if event.type == "identities_merged"]
         assert (named(events)["yard", 1], merge.merged, merge.identity) == (5, 5, 2)
@@ -86,20 +86,20 @@ def test_a_late_merge_is_announced_and_stored(tmp_path):
         assert len(conclusions.links(2)) == 1
     (row,) = [row for row in read_csv(tmp_path / "tracklets.csv") if row["camera"] == "yard"]
     assert (row["identity"], row["first_identity"]) == ("2", "5")
-    with Session.open(tmp_path) as session:
+    with open_session(tmp_path) as session:
         assert named(feed(session, walk("gate", 9, 30, 60))) == {("gate", 9): 6}
 
 
 def test_repeated_and_disordered_updates_are_harmless(tmp_path):
     first, second, third, last = walk("gate", 1, 1, 0)
-    with Session.open(tmp_path) as session:
+    with open_session(tmp_path) as session:
         events = feed(session, [second, first, second, last, third, last, first])
     assert [event.type for event in events] == ["track_started", "identity_assigned", "track_ended"]
     assert [int(row["frame"]) for row in read_csv(tmp_path / "tracks.csv")] == list(range(40))
 
 
 def test_a_tick_names_a_hidden_track_within_3_s_and_ends_an_abandoned_one():
-    with Session.open() as session:
+    with open_session() as session:
         feed(session, walk("gate", 1, 1, 0, seconds=1, ended=False))
         assert session.feed(now_s=1.5) == []
         assert named(session.feed(now_s=2.5)) == {("gate", 1): 1}
@@ -109,9 +109,9 @@ def test_a_tick_names_a_hidden_track_within_3_s_and_ends_an_abandoned_one():
 
 
 def test_a_site_carries_on_with_its_identities_numbers_and_lessons(tmp_path):
-    with Session.open(tmp_path) as session:
+    with open_session(tmp_path) as session:
         feed(session, crowd("gate", 1, PEOPLE, 0) + crowd("yard", 1, PEOPLE, 20))
-    with Session.open(tmp_path) as session:
+    with open_session(tmp_path) as session:
         assert session.last_tracks() == {"gate": 4, "yard": 4}
         assert session.now_s == 23.9
         assert session.store.note("learned")["populations"]
@@ -120,8 +120,8 @@ def test_a_site_carries_on_with_its_identities_numbers_and_lessons(tmp_path):
     assert len(read_csv(tmp_path / "tracklets.csv")) == 11
 
 
-def test_a_crash_leaves_open_tracks_that_the_next_sitting_names_and_ends(tmp_path, monkeypatch):
-    with pytest.raises(Crash), monkeypatch.context() as patch, Session.open(tmp_path) as session:
+def test_a_crash_leaves_open_tracks_that_the_next_run_names_and_ends(tmp_path, monkeypatch):
+    with pytest.raises(Crash), monkeypatch.context() as patch, open_session(tmp_path) as session:
         feed(session, walk("gate", 1, 1, 0, ended=False))
         patch.setattr(OnlineMatcher, "observe", crash)
         with pytest.raises(Crash):
@@ -129,7 +129,7 @@ def test_a_crash_leaves_open_tracks_that_the_next_sitting_names_and_ends(tmp_pat
         with pytest.raises(CrosscamError, match="Open it again"):
             session.feed()
         crash()
-    with Session.open(tmp_path):
+    with open_session(tmp_path):
         ended = {
             event.track: event.identity for event in read_events(tmp_path) if event.type == "track_ended"
         }
@@ -138,11 +138,11 @@ def test_a_crash_leaves_open_tracks_that_the_next_sitting_names_and_ends(tmp_pat
 
 @pytest.mark.parametrize("lost_bytes", [0, 1, 30, 500, 10**6])
 def test_events_that_a_kill_kept_from_the_file_are_added_once(tmp_path, lost_bytes):
-    with Session.open(tmp_path) as session:
+    with open_session(tmp_path) as session:
         events = feed(session, crowd("gate", 1, PEOPLE, NOON_S))
     path = tmp_path / "events.jsonl"
     path.write_bytes(path.read_bytes()[: -lost_bytes or None])
-    with Session.open(tmp_path):
+    with open_session(tmp_path):
         assert read_events(tmp_path) == events
 
 
@@ -151,7 +151,7 @@ def test_slow_matching_delays_no_commit(tmp_path, monkeypatch):
     observe = OnlineMatcher.observe
     monkeypatch.setattr(OnlineMatcher, "observe", lambda *a: (learning.set(), done.wait(), observe(*a))[-1])
     first, *others = walk("gate", 1, 1, 0)
-    with Session.open(tmp_path) as session:
+    with open_session(tmp_path) as session:
         session.record([first])
         matching = threading.Thread(target=session.match)
         matching.start()
@@ -168,7 +168,7 @@ def test_slow_matching_delays_no_commit(tmp_path, monkeypatch):
 def test_a_track_that_never_ends_holds_bounded_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(naming, "MAX_PATH_ROWS", 20)
     monkeypatch.setattr(naming, "MAX_SAMPLES", 6)
-    with Session.open(tmp_path) as session:
+    with open_session(tmp_path) as session:
         feed(session, walk("gate", 1, 1, 0, seconds=30, ended=False))
         tracklet = session._open["gate", 1].tracklet()
     assert (len(tracklet.path), len(tracklet.embeddings), tracklet.start_s, tracklet.end_s) == (
@@ -182,7 +182,7 @@ def test_a_track_that_never_ends_holds_bounded_memory(tmp_path, monkeypatch):
 
 def test_no_step_scans_a_table_that_grows():
     statements = set()
-    with Session.open() as session:
+    with open_session() as session:
         db = session.store.db
         db.set_trace_callback(statements.add)
         feed(session, crowd("gate", 1, PEOPLE, 0) + crowd("yard", 1, PEOPLE, 20))
@@ -203,7 +203,7 @@ def test_search_follows_a_running_site(tmp_path):
             (hit,) = searcher.by_vector(look(person), top=1)
         return hit.identity.id, hit.cameras
 
-    with Session.open(tmp_path) as session:
+    with open_session(tmp_path) as session:
         feed(session, crowd("gate", 1, PEOPLE, 0))
         assert found(3) == (3, ["gate"])
         feed(session, crowd("yard", 1, [3, 8], 20, ended=False))
@@ -211,32 +211,32 @@ def test_search_follows_a_running_site(tmp_path):
 
 
 def test_a_second_writer_is_refused(tmp_path):
-    with Session.open(tmp_path) as session:
+    with open_session(tmp_path) as session:
         feed(session, walk("gate", 1, 1, 0))
-        for job in (lambda: Session.open(tmp_path).__enter__(), lambda: crosscam.forget(tmp_path, [1])):
+        for job in (lambda: open_session(tmp_path).__enter__(), lambda: crosscam.forget(tmp_path, [1])):
             with pytest.raises(InputError, match="another crosscam"):
                 job()
 
 
 def test_matching_again_gives_no_announced_number_to_someone_else(tmp_path):
-    with Session.open(tmp_path) as session:
+    with open_session(tmp_path) as session:
         feed(session, crowd("gate", 1, PEOPLE, 0))
     crosscam.link(tmp_path)
     assert {row["identity"] for row in read_csv(tmp_path / "tracklets.csv")} == set("5678")
-    with Session.open(tmp_path) as session:
+    with open_session(tmp_path) as session:
         assert named(feed(session, walk("yard", 1, 30, 60))) == {("yard", 1): 9}
 
 
 def test_clock_offsets_are_in_events_and_outputs(tmp_path):
     site = SiteConfig.model_validate({"cameras": {"gate": {"clock_offset_s": 100}}})
-    with Session.open(tmp_path, site) as session:
+    with open_session(tmp_path, site) as session:
         *_, ended = feed(session, walk("gate", 1, 1, 0))
     assert (ended.time_s, ended.start_s) == (103.9, 100)
     assert read_csv(tmp_path / "tracklets.csv")[0]["start_s"] == "100.000"
 
 
 def test_a_full_store_announces_nothing_that_it_does_not_hold(tmp_path):
-    with pytest.raises(CrosscamError, match="disk is full"), Session.open(tmp_path) as session:
+    with pytest.raises(CrosscamError, match="disk is full"), open_session(tmp_path) as session:
         (pages,) = session.store.db.execute("PRAGMA page_count").fetchone()
         session.store.db.execute(f"PRAGMA max_page_count = {pages + 12}")
         for track in range(1, 1000):

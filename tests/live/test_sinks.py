@@ -9,12 +9,13 @@ from contextlib import contextmanager
 import pytest
 
 from crosscam import InputError, SiteConfig
+from crosscam.jobs.sessions import open_session
 from crosscam.live import mqtt, sinks
 from crosscam.live.events import Event
-from crosscam.live.session import Session
-from tests.live.people import all_bytes, crowd, feed
+from tests.live.people import crowd, feed
 from tests.programs import free_port, is_listening, need, wait_until
 from tests.rtsp import MARKER, PASSWORD
+from tests.store.sites import all_bytes
 
 
 class Broker:
@@ -85,7 +86,7 @@ def _impatient(monkeypatch):
 def test_events_reach_the_broker_in_order_also_across_its_restart(broker, tmp_path, monkeypatch, caplog):
     caplog.set_level(logging.DEBUG)
     monkeypatch.setenv("BROKER_PASSWORD", PASSWORD)
-    with broker.listening() as heard, Session.open(tmp_path, broker.site("${BROKER_PASSWORD}")) as session:
+    with broker.listening() as heard, open_session(tmp_path, broker.site("${BROKER_PASSWORD}")) as session:
         events = feed(session, crowd("gate", 1, [1, 2], 0))
         wait_until(lambda: len(heard) == len(events))
         broker.stop()
@@ -104,7 +105,7 @@ def test_a_bad_broker_holds_nothing_up_and_losses_are_counted(broker, tmp_path, 
     if fault == "dead":
         broker.stop()
     told = {"frozen": "is connected", "dead": "cannot be reached", "refusing": "Not authorized"}[fault]
-    with Session.open(tmp_path, broker.site(PASSWORD + "x" * (fault == "refusing"))) as session:
+    with open_session(tmp_path, broker.site(PASSWORD + "x" * (fault == "refusing"))) as session:
         wait_until(lambda: told in caplog.text)
         if fault == "frozen":
             broker.process.send_signal(signal.SIGSTOP)
@@ -127,7 +128,7 @@ def test_a_sink_that_raises_loses_only_that_event(caplog):
         def close(self):
             self.append("closed")
 
-    with Session.open(sinks=[sink := Picky()]) as session:
+    with open_session(sinks=[sink := Picky()]) as session:
         feed(session, crowd("gate", 1, [1], 0))
     assert sink == ["identity_assigned", "track_ended", "closed"]
     assert session.outlets[0].lost == 1

@@ -17,10 +17,9 @@ import crosscam
 from crosscam import CrosscamError, InputError, Searcher, Store
 from crosscam.outputs import glance
 from tests.footage import BLUE, RED, Blob, write_clip
-from tests.live.people import all_bytes, read_events
 from tests.live.runs import LiveRun, check_folder, write_busy_clip
 from tests.rtsp import MARKER, PASSWORD, RtspServer
-from tests.store.sites import read_csv
+from tests.store.sites import all_bytes, read_csv, read_events
 
 DEBUGGING = (
     "-c",
@@ -172,7 +171,7 @@ def test_python_follows_a_live_run_and_leaving_the_loop_stops_it(cameras, models
 def test_python_follows_a_recorded_run_which_resumes(models, tmp_path):
     walkers = [Blob(RED, (40, 60), (280, 60), 0, 3), Blob(BLUE, (280, 180), (40, 180), 4, 7)]
     clip, out = write_clip(tmp_path / "gate.mp4", walkers, seconds=7), tmp_path / "out"
-    sittings = [list(crosscam.watch(clip, out=out, duration_s=each, **models)) for each in (3.5, None, None)]
-    assert [[event.track for event in events] for events in sittings] == [[1] * 3, [2] * 3, []]
-    assert [event for events in sittings for event in events] == read_events(out)
+    runs = [list(crosscam.watch(clip, out=out, duration_s=each, **models)) for each in (3.5, None, None)]
+    assert [[event.track for event in events] for events in runs] == [[1] * 3, [2] * 3, []]
+    assert [event for events in runs for event in events] == read_events(out)
     assert json.loads((out / "run.json").read_text())["frames"] == 70

@@ -1,10 +1,11 @@
-"""Small stores made by hand, for tests of what reads them."""
+"""Small stores made by hand, and readers of the files in a run's folder."""
 
 import csv
 
 import cv2
 import numpy as np
 
+from crosscam import Event
 from crosscam.matching.records import Matching, Piece
 from crosscam.store import Store
 from crosscam.updates import PATH_DTYPE, Sample, TrackUpdate
@@ -43,3 +44,14 @@ def write_site(folder, updates, matching=None, clock_offsets_s=None, coverage=()
 def read_csv(path):
     with path.open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
+
+
+def read_events(folder):
+    """Those of every day and of today, in order."""
+    paths = [*sorted(folder.glob("days/*/events.jsonl")), folder / "events.jsonl"]
+    lines = (line for path in paths if path.exists() for line in path.read_text().splitlines(keepends=True))
+    return [Event.from_json(line) for line in lines if line.endswith("\n")]
+
+
+def all_bytes(folder):
+    return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())

@@ -10,18 +10,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import TypeAdapter, ValidationError
 
-from crosscam.config import SiteConfig
+from crosscam.config import SiteConfig, StrPath, site_config
 from crosscam.errors import CrosscamError, InputError
 from crosscam.host.arrays import Colour, read_numbers, read_rgb
 from crosscam.host.boxes import Boxes, Labels, read_boxes
 from crosscam.host.feeds import SOURCE, Feed, Models, read_time_s
 from crosscam.host.results import FrameResult, News, Tracked, TrackletResult
-from crosscam.jobs.concluding import StrPath, site_config
 from crosscam.jobs.folder import Job
 from crosscam.jobs.models import model_marks
+from crosscam.jobs.sessions import open_session
 from crosscam.jobs.tracklet_file import Name, Record, kind_of
 from crosscam.live.events import Event, EventSink
-from crosscam.live.session import Session
 from crosscam.outputs.days import EARLIEST_DATE_S
 from crosscam.store import Coverage, Store
 from crosscam.updates import TrackUpdate
@@ -60,7 +59,7 @@ class Site:
             "classes": site.classes,
         }
         with ExitStack() as stack:
-            opening = Session.open(out, site, job=job, sinks=sinks, learned_from=learned_from)
+            opening = open_session(out, site, job=job, sinks=sinks, learned_from=learned_from)
             self._session = stack.enter_context(opening)
             self._models = Models(site, self._session)
             with self._session.writing() as store:

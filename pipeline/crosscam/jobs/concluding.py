@@ -5,19 +5,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from crosscam.config import SiteConfig
+from crosscam.config import SiteConfig, StrPath
 from crosscam.errors import InputError
 from crosscam.matching import Matching, SiteKnowledge, match_offline, match_online
 from crosscam.outputs import files
 from crosscam.outputs.days import Days, write_current
 from crosscam.store import Fault, Store
 
-StrPath = str | Path
-
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """How a job ended. The counts are of the whole folder, earlier sittings included."""
+    """How a job ended. The counts include earlier runs on the folder, but not the days in `days/`."""
 
     folder: Path
     cameras: int
@@ -49,16 +47,6 @@ class Result:
             store.note("status") != "finished",
             changed,
         )
-
-
-def site_config(config: SiteConfig | StrPath | None) -> SiteConfig:
-    return (
-        config
-        if isinstance(config, SiteConfig)
-        else SiteConfig.load(Path(config))
-        if config
-        else SiteConfig()
-    )
 
 
 def matching_notes(config: SiteConfig | None, learned_from: StrPath | None) -> dict[str, Any]:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from crosscam.config import StrPath
 from crosscam.errors import CrosscamError, InputError
-from crosscam.jobs.concluding import StrPath
 from crosscam.jobs.folder import has_store
 from crosscam.live.journal import Journal
 from crosscam.outputs import files, glance

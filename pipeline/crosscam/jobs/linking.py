@@ -5,16 +5,9 @@ import time
 from pathlib import Path
 
 from crosscam.cards import content_hash
-from crosscam.config import SiteConfig
+from crosscam.config import SiteConfig, StrPath, site_config
 from crosscam.errors import InputError
-from crosscam.jobs.concluding import (
-    Result,
-    StrPath,
-    conclude,
-    matching_notes,
-    refuse_own_lessons,
-    site_config,
-)
+from crosscam.jobs.concluding import Result, conclude, matching_notes, refuse_own_lessons
 from crosscam.jobs.folder import Job, check_folder, claim, default_folder, has_store
 from crosscam.jobs.forgetting import finish_forgetting
 from crosscam.jobs.tracklet_file import read_tracklets

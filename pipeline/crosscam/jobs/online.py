@@ -15,6 +15,7 @@ from crosscam.jobs.folder import has_store, refuse_other_job
 from crosscam.jobs.models import LoadedModels, open_models
 from crosscam.jobs.monitor import Monitor
 from crosscam.jobs.planning import Plan
+from crosscam.jobs.sessions import open_session
 from crosscam.live.intake import Intake
 from crosscam.live.metrics import Metrics
 from crosscam.live.session import Session
@@ -114,7 +115,7 @@ def open_online(plan: Plan) -> Iterator[OnlineJob]:
             refuse_other_job(store, plan.job)
     with (
         open_models(plan.site, plan.ray) as models,
-        Session.open(
+        open_session(
             plan.folder,
             plan.site,
             job=plan.job,

@@ -8,14 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from crosscam.config import SiteConfig
+from crosscam.config import SiteConfig, StrPath, site_config
 from crosscam.errors import InputError
-from crosscam.jobs.concluding import (
-    StrPath,
-    matching_notes,
-    refuse_own_lessons,
-    site_config,
-)
+from crosscam.jobs.concluding import matching_notes, refuse_own_lessons
 from crosscam.jobs.folder import Job, check_folder, default_folder, has_store, refuse_other_job
 from crosscam.jobs.models import model_marks
 from crosscam.plugins import Plugin

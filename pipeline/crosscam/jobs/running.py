@@ -5,8 +5,9 @@ import threading
 from collections.abc import Generator, Sequence
 from typing import Any
 
+from crosscam.config import StrPath
 from crosscam.errors import InputError
-from crosscam.jobs.concluding import Result, StrPath
+from crosscam.jobs.concluding import Result
 from crosscam.jobs.monitor import Monitor
 from crosscam.jobs.planning import Plan, plan_run
 from crosscam.jobs.recorded import carry_out_recorded

@@ -1,4 +1,4 @@
-"""From track updates to the online matcher, and from what it says to the store's ledger."""
+"""Summing a track's updates for the online matcher, and storing the identities that it gives."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -24,6 +24,7 @@ _COUNTED_LINKS = 5000
 """The travel times between cameras are those of the latest so many links."""
 
 Verdict = tuple[Named | None, list[Join]]
+"""The identity that the matcher has just given a track, if any, and the identities that it merged."""
 
 
 @dataclass(slots=True)
@@ -63,7 +64,7 @@ class OpenTrack:
 
 
 class Namer:
-    """The matcher of a store. It carries on from the identities and lessons that are in it."""
+    """The matcher of a store. It carries on from the stored identities and from what was learned."""
 
     def __init__(self, store: Store, knowledge: SiteKnowledge, now_s: float) -> None:
         self._store, self._ledger, self._knowledge = store, Ledger(store.db), knowledge
@@ -102,11 +103,12 @@ class Namer:
             if facts := self._ledger.facts(key):
                 yield Event("track_ended", **facts._asdict())
 
-    def save_lessons(self) -> None:
+    def save_learned(self) -> None:
         models = self.matcher.models().values()
         pieces, links = self._ledger.latest_links(_COUNTED_LINKS)
         self._store.conclusions.replace_camera_links(camera_links(pieces, links, models, self._knowledge))
         current: list[object] = [model for _, model in models]
-        if list(map(id, current)) != list(map(id, self._saved_models)):  # It is megabytes, and seldom new.
+        # What was learned takes megabytes, so it is written only when a model has been replaced.
+        if list(map(id, current)) != list(map(id, self._saved_models)):
             self._store.set_notes(learned=self.matcher.learned())
             self._saved_models = current

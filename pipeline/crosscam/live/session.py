@@ -1,28 +1,21 @@
 """The online session: track updates and clock ticks in; a store, identities and events out."""
 
 import math
-import tempfile
 import threading
 import time
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from pathlib import Path
-from typing import Self
 
 from crosscam.config import SiteConfig
 from crosscam.errors import CrosscamError
-from crosscam.jobs.concluding import StrPath, matching_notes, refuse_own_lessons
-from crosscam.jobs.folder import Job, check_folder, claim
-from crosscam.jobs.forgetting import finish_forgetting
 from crosscam.live.events import Event, EventSink
 from crosscam.live.housekeeping import Housekeeper
 from crosscam.live.journal import Journal
 from crosscam.live.naming import Namer, OpenTrack
-from crosscam.live.sinks import Outlet, configured_sinks
+from crosscam.live.sinks import Outlet
 from crosscam.matching import Tracklet
-from crosscam.outputs.days import EARLIEST_DATE_S, Days, write_current
+from crosscam.outputs.days import EARLIEST_DATE_S, Days
 from crosscam.store import Store
 from crosscam.store.ledger import Ledger, TrackKey
 from crosscam.updates import TrackUpdate
@@ -31,13 +24,12 @@ ABANDONED_S = 30.0
 """A tick ends the tracks of which nothing was heard for this long."""
 LATEST_NAMING_S = 2.3
 """A tick offers the matcher a nameless track of this age, rather than wait for its next update."""
-LESSON_PERIOD_S = 60.0
-_PUSHED: Job = {"sources": {"pushed": "track updates"}}
+_SAVING_PERIOD_S = 60.0
 _DAY_S = 86_400
 
 
 class Session:
-    """One site, named as it goes. Every event is in the store before anyone hears of it.
+    """Gives tracks their identities as they come. Every event is in the store before it is published.
 
     `feed` is `record` and then `match`. Those two may each have a thread, so that learning delays no commit.
     """
@@ -47,13 +39,13 @@ class Session:
         self.outlets: list[Outlet] = []
         self._ledger, self._knowledge = Ledger(store.db), site.knowledge()
         self.now_s = self._ledger.latest_time_s()
-        """The site's clock: the latest time heard of, in this sitting or an earlier one."""
+        """The site's clock: the latest time heard of, in this run or an earlier one."""
+        self.has_failed = False
         self._lock = threading.RLock()
-        self._failed = False
         self._cameras = set(store.note("cameras"))
         self._open: dict[TrackKey, OpenTrack] = {}
         self._identities: dict[TrackKey, int] = {}
-        self._lessons_at = time.monotonic()
+        self._saved_at = time.monotonic()
         self._namer = Namer(store, self._knowledge, self.now_s)
 
         days = Days.of(store)
@@ -63,65 +55,17 @@ class Session:
         retention_days = math.ceil(site.horizon_s / _DAY_S) if is_temporary else site.retention_days
         self._housekeeper = Housekeeper(days, self.writing, retention_days, filing=not is_temporary)
 
-    @classmethod
     @contextmanager
-    def open(
-        cls,
-        folder: StrPath | None = None,
-        site: SiteConfig | None = None,
-        *,
-        job: Job | None = None,
-        sinks: Iterable[EventSink] = (),
-        learned_from: StrPath | None = None,
-        by_day: bool = True,
-    ) -> Iterator[Self]:
-        """Begin a site, or carry one on. Leaving the block ends its tracks and writes its outputs.
-
-        Args:
-            folder: With none, the store is temporary and no outputs are written.
-            job: What the folder is for. One that another job has is refused.
-            sinks: Get the events, as do those in the config. They are closed with the session.
-            by_day: Where times are Unix times, file each finished day and apply the retention period.
-        """
-        site = site or SiteConfig()
-        notes = matching_notes(site, learned_from)
+    def running(self, sinks: Iterable[EventSink]) -> Iterator[None]:
+        """Take up what an earlier run left. Leaving the block ends every track and closes the sinks."""
         with ExitStack() as stack:
-            path = Path(folder or stack.enter_context(tempfile.TemporaryDirectory(prefix="crosscam-")))
-            check_folder(path)
-            refuse_own_lessons(notes, path)
-            store = stack.enter_context(Store.writing(path))
-            with store.transaction():
-                claim(store, job or _PUSHED)
-            finish_forgetting(store)
-            with store.transaction():
-                store.conclusions.replace_clocks({name: c.clock_offset_s for name, c in site.cameras.items()})
-                store.set_notes(
-                    **notes,
-                    online=True,
-                    live=by_day,
-                    status="running",
-                    classes=site.classes,
-                    cameras=store.note("cameras") or [],
-                    matching_id=store.note("matching_id") or uuid.uuid4().hex,
-                    seconds=store.note("seconds") or 0,
-                )
-            self, clock_zero = cls(store, site, by_day, not folder), time.monotonic() - store.note("seconds")
-            ending = "interrupted"
-            try:
-                with ExitStack() as running:
-                    for sink in (*sinks, *configured_sinks(site)):
-                        self.outlets.append(Outlet(sink))
-                        running.callback(self.outlets[-1].close)
-                    running.callback(self._housekeeper.wait)
-                    running.callback(self.finish)
-                    self._recover()
-                    yield self
-                    ending = "finished"
-            finally:
-                if folder and not self._failed:
-                    if store.note("status") == "running":
-                        store.set_notes(status=ending)
-                    write_current(store, clock_zero)
+            for sink in sinks:
+                self.outlets.append(Outlet(sink))
+                stack.callback(self.outlets[-1].close)
+            stack.callback(self._housekeeper.wait)
+            stack.callback(self.finish)
+            self._recover()
+            yield
 
     def feed(self, updates: Iterable[TrackUpdate] = (), now_s: float | None = None) -> list[Event]:
         """Store and match some updates. `now_s` is a tick: the time on the site's clock."""
@@ -140,10 +84,10 @@ class Session:
         start_s = round(tracklet.start_s + offset_s, 3)
         started = Event("track_started", camera=key[0], track=key[1], label=tracklet.label, start_s=start_s)
         events = self.record((), tracklet.end_s + offset_s, [started], keep) + self.match()
-        return events + self._conclude(key, tracklet, ended=True)
+        return events + self._match_track(key, tracklet, ended=True)
 
     def identity(self, camera: str, track: int) -> int | None:
-        """That of a track which has not ended, once it has one."""
+        """The identity of an open track, or None until it has one."""
         return self._identities.get((camera, track))
 
     def last_tracks(self) -> dict[str, int]:
@@ -177,7 +121,7 @@ class Session:
             self.add_cameras({update.camera for update in updates})
             events += news
             for update in updates:
-                events += self._keep(update)
+                events += self._store_update(update)
             if also:
                 also(self.store)
             if now_s is not None:
@@ -198,20 +142,20 @@ class Session:
             with self._lock:
                 track = self._open[key]
                 track.changed, tracklet, ended = False, track.tracklet(), track.ended
-            events += self._conclude(key, tracklet, ended)
-        if time.monotonic() - self._lessons_at > LESSON_PERIOD_S:
-            self._save_lessons()
+            events += self._match_track(key, tracklet, ended)
+        if time.monotonic() - self._saved_at > _SAVING_PERIOD_S:
+            self._save_learned()
         return events
 
     def finish(self) -> list[Event]:
         """End every open track."""
-        if self._failed:
+        if self.has_failed:
             return []
         with self._lock:
             for track in self._open.values():
                 track.ended = track.changed = True
         events = self.match()
-        self._save_lessons()
+        self._save_learned()
         return events
 
     def add_cameras(self, cameras: Iterable[str]) -> None:
@@ -221,7 +165,7 @@ class Session:
                 self._cameras |= cameras
                 self.store.set_notes(cameras=sorted(self._cameras))
 
-    def _keep(self, update: TrackUpdate) -> list[Event]:
+    def _store_update(self, update: TrackUpdate) -> list[Event]:
         key = update.camera, int(update.track)
         is_first = key not in self._open and self._ledger.facts(key) is None
         if not self.store.observations.add(update):
@@ -232,8 +176,9 @@ class Session:
             self._ledger.begin(key)
         if key in self._open:
             self._open[key].add(update, self.now_s)
-        facts = is_first and self._ledger.facts(key)
-        return [Event("track_started", **facts._replace(end_s=None)._asdict())] if facts else []
+        if is_first and (facts := self._ledger.facts(key)):
+            return [Event("track_started", **facts._replace(end_s=None)._asdict())]
+        return []
 
     def _tick(self) -> None:
         for key, track in self._open.items():
@@ -243,7 +188,7 @@ class Session:
                 track.is_overdue = self.now_s - self._site_time_s(track.total, 0) >= LATEST_NAMING_S
                 track.changed |= track.is_overdue
 
-    def _conclude(self, key: TrackKey, tracklet: Tracklet | None, ended: bool) -> list[Event]:
+    def _match_track(self, key: TrackKey, tracklet: Tracklet | None, ended: bool) -> list[Event]:
         with self._guarded():
             verdict = self._namer.matcher.observe(tracklet, ended, self.now_s) if tracklet else (None, [])
         named, merges = verdict
@@ -262,19 +207,19 @@ class Session:
         return events
 
     def _recover(self) -> None:
-        """Announce what a killed sitting had stored, and end the tracks that it left open."""
+        """Announce what a killed run had stored, and end the tracks that it left open."""
         if self._journal:
             self._publish(self._journal.catch_up(self._ledger))
         keys = self._ledger.unsettled()
         nameless = [key for key in keys if (facts := self._ledger.facts(key)) and not facts.identity]
         tracklets = {(each.camera, each.track): each for each in self.store.observations.tracklets(nameless)}
         for key in keys:
-            self._conclude(key, tracklets.get(key), ended=True)
+            self._match_track(key, tracklets.get(key), ended=True)
 
-    def _save_lessons(self) -> None:
-        self._lessons_at = time.monotonic()
+    def _save_learned(self) -> None:
+        self._saved_at = time.monotonic()
         with self.writing():
-            self._namer.save_lessons()
+            self._namer.save_learned()
 
     def _site_time_s(self, update: TrackUpdate, row: int = -1) -> float:
         return float(update.path["time_s"][row]) + self._knowledge.camera(update.camera).clock_offset_s
@@ -287,13 +232,13 @@ class Session:
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
-        """After a failure, memory is ahead of the store. Only the store can be trusted, so all stops."""
-        if self._failed:
+        """After a failure, the state in memory may be ahead of the store, so every later call is refused."""
+        if self.has_failed:
             raise CrosscamError(f"The session on {self.store.folder} has failed. Open it again to carry on.")
         try:
             yield
         except BaseException:
-            self._failed = True
+            self.has_failed = True
             raise
 
     @contextmanager

@@ -28,6 +28,16 @@ def test_the_recorded_example_loads_with_paths_from_its_own_folder():
     assert "footage" not in config.knowledge().model_dump_json()
 
 
+def test_sources_may_be_named_as_on_the_command_line(load, tmp_path):
+    (tmp_path / "a=b.mp4").touch()
+    config = load("sources: [gate=footage/gate.mp4, a=b.mp4, ~draft.mp4]")
+    assert config.sources == (
+        f"gate={tmp_path}/footage/gate.mp4",
+        f"{tmp_path}/a=b.mp4",
+        f"{tmp_path}/~draft.mp4",
+    )
+
+
 def test_the_calibrated_example_loads():
     knowledge = SiteConfig.load(CONFIGS / "calibrated.yaml").knowledge()
     x, y, w = knowledge.camera("lobby").ground_from_pixels() @ [960, 270, 1]
@@ -114,8 +124,18 @@ def test_a_detector_is_a_download_or_a_path_from_the_config(load, tmp_path, type
         ("horizon_s: .nan", "horizon_s"),
         ("timezone: Europe/Pariss", "timezone: .*'Europe/Paris'"),
         ("classes: {dog: pet}", "classes.dog: .*'track'"),
-        ("cameras:\n\tgate: {}", "(?s)not valid YAML.*line 2"),
-        ("- gate.mp4", "site.yaml"),
+        ("timezone: utc", "such as 'UTC'"),
+        ("cameras:\n\tgate: {}", "(?s)not valid YAML.*line 2.*Use spaces"),
+        ('learned_from: "C:\\Users"', "(?s)line 1.*single quotes"),
+        ("cameras: {entrée: }".encode("cp1252"), "Save it as UTF-8"),
+        ("cameras:\n\xa0\xa0gate: {}", r"unknown key '\\xa0\\xa0gate'"),
+        ("- gate.mp4", "site.yaml: expected `key: value`"),
+        ("sources: gate.mp4", "sources: expected a list"),
+        ("cameras:\n  gate: gate.mp4", "cameras.gate: .*`source: ...`"),
+        ("detector: yolo11s", "'detector' belongs under `models`"),
+        ("password: secret", "'password' belongs under a camera"),
+        ("out: runs/monday", "unknown key 'out'.*The keys here are .*cameras"),
+        ("cameras: {a: {ignore: [[0, 0], [9, 0], [9, 9]]}}", r"ignore.0.0: expected a list.*and 3 more$"),
         ("backend: !!python/object/apply:os.getcwd []", "not valid YAML"),
     ],
 )

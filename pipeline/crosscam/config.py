@@ -1,6 +1,8 @@
 """The site config: a YAML file that says where the cameras are and what is known about them."""
 
 import difflib
+import os
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
@@ -49,6 +51,13 @@ class CameraConfig(_Section, CameraKnowledge):
     start: datetime | None = None
     """When the recording began; in the site's time zone unless it gives its own."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_bare_source(cls, data: Any) -> Any:
+        if isinstance(data, str):
+            raise ValueError("expected keys such as `source: ...`, indented under the camera's name")
+        return data
+
     @field_validator("start", mode="before")
     @classmethod
     def _read_iso_date(cls, value: Any) -> Any:
@@ -68,14 +77,29 @@ class ModelsConfig(_Section):
 
 
 class MqttConfig(_Section):
-    host: str = Field(pattern=r"^([\w-]{1,63}(\.[\w-]{1,63})*|[\da-fA-F:]+)$")
-    """A name or an IP address, with no scheme, login or port."""
+    host: str
     port: int | None = Field(default=None, ge=1, le=65535)
     """By default 1883, or 8883 with `tls`."""
     tls: bool = False
-    topic: str = Field(default="crosscam", pattern=r"^[^#+\x00]{1,200}$")
+    topic: str = Field(default="crosscam", min_length=1, max_length=200)
     username: str | None = None
     password: SecretStr | None = None
+
+    @field_validator("host")
+    @classmethod
+    def _check_host(cls, host: str) -> str:
+        if not re.fullmatch(r"[\w-]{1,63}(\.[\w-]{1,63})*|[\da-fA-F:]+", host):
+            raise ValueError(
+                "give the broker's name or IP address alone; its port and login have keys of their own"
+            )
+        return host
+
+    @field_validator("topic")
+    @classmethod
+    def _check_topic(cls, topic: str) -> str:
+        if set(topic) & set("#+\0"):
+            raise ValueError("events cannot be published to a topic with the wildcards # or +; remove them")
+        return topic
 
     @model_validator(mode="after")
     def _check_login(self) -> Self:
@@ -87,7 +111,7 @@ class MqttConfig(_Section):
 class SiteConfig(_Section, SiteKnowledge):
     cameras: dict[str, CameraConfig] = Field(default_factory=dict)  # type: ignore[assignment]
     sources: tuple[str, ...] = Field(default=(), repr=False)
-    """Videos, folders or RTSP addresses, after which their cameras are named."""
+    """Videos, folders or RTSP addresses, each `[NAME=]SOURCE` as on the command line."""
     timezone: str | None = None
     models: ModelsConfig = ModelsConfig()
     backend: str = "auto"
@@ -97,13 +121,21 @@ class SiteConfig(_Section, SiteKnowledge):
     classes: dict[str, ClassUse] = Field(default_factory=dict)
     """Additions to the map from the detector's class names to what is done with them."""
     learned_from: str | None = None
-    """The folder of an earlier run on this site, from whose lessons matching starts."""
+    """The folder of an earlier run on this site. Matching starts from what that run learned."""
     retention_days: int | None = Field(default=None, ge=1, le=36_500)
     """A live site keeps today and so many days before it, and erases the rest."""
     metrics_port: int = Field(default=0, ge=0, le=65535)
     mqtt: MqttConfig | None = None
     sinks: tuple[str, ...] = Field(default=(), repr=False)
     """Plugins that get the events, each as `NAME` or `NAME:ARGUMENT`."""
+
+    @classmethod
+    def _unknown_key(cls, key: str) -> str:
+        if key.removesuffix("_model") in ModelsConfig.model_fields:
+            return f"'{key}' belongs under `models`, as in `models: {{{key.removesuffix('_model')}: ...}}`"
+        if key in CameraConfig.model_fields:
+            return f"'{key}' belongs under a camera, as in `cameras: {{gate: {{{key}: ...}}}}`"
+        return super()._unknown_key(key)
 
     @field_validator("cameras")
     @classmethod
@@ -118,8 +150,9 @@ class SiteConfig(_Section, SiteKnowledge):
         try:
             return name and ZoneInfo(name).key
         except (ZoneInfoNotFoundError, ValueError, OSError):
-            nearest = difflib.get_close_matches(str(name), sorted(available_timezones()), n=1)
-            example = nearest[0] if nearest else "Europe/Paris"
+            zones = {zone.lower(): zone for zone in available_timezones()}
+            nearest = difflib.get_close_matches(str(name).lower(), zones, n=1, cutoff=0.8)
+            example = zones[nearest[0]] if nearest else "Europe/Paris"
             raise ValueError(f"'{name}' is not a time zone; use a name such as '{example}'") from None
 
     @classmethod
@@ -130,7 +163,15 @@ class SiteConfig(_Section, SiteKnowledge):
         def located(name: str | None) -> str | None:
             if not name or is_stream(split_name(name)[1]):
                 return name
-            return str(path.absolute().parent / Path(name).expanduser())
+            # Path.expanduser raises on a file name such as ~draft.mp4.
+            return str(path.absolute().parent / os.path.expanduser(name))  # noqa: PTH111
+
+        def located_source(source: str) -> str | None:
+            """As on the command line, it may start with `NAME=`."""
+            named = re.fullmatch(r"([^=/:?]+)=(.+)", source)
+            if not named or is_stream(named[2]) or os.path.lexists(path.parent / source):
+                return located(source)
+            return f"{named[1]}={located(named[2])}"
 
         models = {role: name if name in SHIPPED_MODELS else located(name) for role, name in config.models}
         # `yolo11n.pt` and `facebook/detr-resnet-50` are downloads, unless such a file lies beside the config.
@@ -146,7 +187,7 @@ class SiteConfig(_Section, SiteKnowledge):
                     name: camera.model_copy(update={"source": located(camera.source)})
                     for name, camera in config.cameras.items()
                 },
-                "sources": tuple(map(located, config.sources)),
+                "sources": tuple(map(located_source, config.sources)),
                 "models": ModelsConfig.model_validate(models),
                 "learned_from": located(config.learned_from),
             }

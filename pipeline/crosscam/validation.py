@@ -12,6 +12,20 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from crosscam.credentials import without_addresses
 from crosscam.errors import InputError
 
+_FAULTS_SHOWN = 3
+# pydantic words these in Python's terms.
+_PLAIN_CAUSES = {
+    "tuple_type": "expected a list, as in [a, b]",
+    "dict_type": "expected `key: value` pairs",
+    "model_type": "expected `key: value` pairs",
+}
+# By words in PyYAML's message.
+_YAML_FIXES = {
+    "character '\\t'": "Use spaces in place of tabs.",
+    "double-quoted scalar": "Put the value in single quotes, which keep a backslash as it is.",
+    "mapping values are not allowed": "Check the indentation. A value with ': ' needs single quotes.",
+}
+
 
 class StrictModel(BaseModel):
     """Settings that refuse an unknown key and suggest the nearest valid one."""
@@ -34,9 +48,16 @@ class StrictModel(BaseModel):
                     raise ValueError(
                         "an unknown key has no value; put addresses and passwords in single quotes"
                     )
-                nearest = difflib.get_close_matches(str(key), cls.model_fields, n=1, cutoff=0)
-                raise ValueError(f"unknown key '{key}'; the nearest valid one is '{nearest[0]}'")
+                raise ValueError(cls._unknown_key(str(key)))
         return data
+
+    @classmethod
+    def _unknown_key(cls, key: str) -> str:
+        (nearest,) = difflib.get_close_matches(key, cls.model_fields, n=1, cutoff=0)
+        cause = f"unknown key {key!r}; the nearest valid one is '{nearest}'"
+        if difflib.get_close_matches(key, [nearest]):
+            return cause
+        return f"{cause}. The keys here are {', '.join(sorted(cls.model_fields))}"
 
     @classmethod
     def checked(cls, data: object, origin: object) -> Self:
@@ -48,12 +69,20 @@ class StrictModel(BaseModel):
 
 
 def describe_faults(error: ValidationError) -> str:
-    """Each fault as `key.inner_key: cause`."""
-    faults = (
-        (".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, "))
-        for fault in error.errors()
-    )
-    return "; ".join(": ".join(map(without_addresses, filter(None, fault))) for fault in faults)
+    """The first few faults, each as `key.inner_key: cause`."""
+    faults = error.errors()
+    # A list whose items were refused is also reported as too short, which says nothing new.
+    parents = {fault["loc"][:-1] for fault in faults if fault["loc"]}
+    faults = [fault for fault in faults if fault["type"] != "too_short" or fault["loc"] not in parents]
+    described = []
+    for fault in faults[:_FAULTS_SHOWN]:
+        cause = _PLAIN_CAUSES.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+        cause = cause.replace("Tuple should", "The list should").replace(" after validation", "")
+        key = ".".join(map(str, fault["loc"]))
+        described.append(": ".join(without_addresses(part) for part in (key, cause) if part))
+    if len(faults) > _FAULTS_SHOWN:
+        described.append(f"and {len(faults) - _FAULTS_SHOWN} more")
+    return "; ".join(described)
 
 
 class _Loader(yaml.SafeLoader):
@@ -92,9 +121,16 @@ def read_yaml(path: Path, *, as_text: bool = False) -> Any:
             return yaml.load(file, _TextLoader if as_text else _Loader) or {}
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+    except yaml.reader.ReaderError as error:
+        raise InputError(
+            f"{path} is not valid YAML: it is not plain text at position {error.position}. Save it as UTF-8."
+        ) from None
     except yaml.YAMLError as error:
         # A password that starts with * ! or & is taken for an alias, a tag or an anchor, and quoted back.
         cause = re.sub(
             r"(alias|tag|handle|anchor) ['\"].*", r"\1; put the value in single quotes", str(error)
         )
-        raise InputError(f"{path} is not valid YAML: {without_addresses(cause)}") from None
+        fixes = [fix for words, fix in _YAML_FIXES.items() if words in cause]
+        raise InputError(
+            "\n".join([f"{path} is not valid YAML: {without_addresses(cause)}", *fixes])
+        ) from None

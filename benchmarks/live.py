@@ -75,16 +75,7 @@ class Site:
 @contextmanager
 def running(urls: dict[str, str], out: Path, options: list[str]) -> Iterator[Site]:
     port, sources = free_port(), [f"{camera}={url}" for camera, url in urls.items()]
-    command = [
-        "run",
-        *sources,
-        "--out",
-        out,
-        "--detector",
-        DETECTOR,
-        "--metrics-port",
-        port,
-    ]
+    command = ["run", *sources, "--out", out, "--detector", DETECTOR, "--metrics-port", port]
     with subprocess.Popen(
         [sys.executable, "-m", "crosscam", *map(str, command), *options], stdout=2
     ) as process:

@@ -60,6 +60,17 @@ def test_days_follow_the_sites_zone_and_are_caught_up_after_a_stop(tmp_path):
     assert [row["track"] for row in read_csv(tmp_path / "tracklets.csv")] == ["3"]
 
 
+@pytest.mark.usefixtures("_in_this_process")
+def test_a_day_that_comes_again_in_another_zone_keeps_its_events(tmp_path):
+    with open_session(tmp_path, UTC) as session:
+        events = feed(session, walk("gate", 1, 1, NOON_S))
+        settle(session, MIDNIGHT_S + 100)
+    with open_session(tmp_path, SiteConfig(timezone="America/Chicago")) as session:
+        events += feed(session, walk("gate", 2, 2, MIDNIGHT_S + 3600))
+        settle(session, NOON_S + DAY_S)
+    assert read_events(tmp_path) == events
+
+
 def test_a_day_that_could_not_be_written_is_tried_again(tmp_path, monkeypatch, caplog):
     def refuse(*_):
         raise CrosscamError("no room")

@@ -127,20 +127,24 @@ def test_a_sink_that_raises_loses_only_that_event(caplog):
 
         def close(self):
             self.append("closed")
+            raise RuntimeError("cannot close")
 
     with open_session(sinks=[sink := Picky()]) as session:
         feed(session, crowd("gate", 1, [1], 0))
     assert sink == ["identity_assigned", "track_ended", "closed"]
     assert session.outlets[0].lost == 1
-    assert "not that one" in caplog.text
+    assert "not that one" in caplog.text and "cannot close" in caplog.text
 
 
 @pytest.mark.parametrize(
     ("section", "cause"),
     [
-        (f"{{host: 'mqtt://site:{MARKER}@127.0.0.1'}}", "mqtt.host"),
+        (
+            f"{{host: 'mqtt://site:{MARKER}@127.0.0.1'}}",
+            "mqtt.host: give the broker's name or IP address alone",
+        ),
         (f"{{host: 127.0.0.1, password: {MARKER}}}", "no username"),
-        ("{host: 127.0.0.1, topic: 'a/#'}", "mqtt.topic"),
+        ("{host: 127.0.0.1, topic: 'a/#'}", "mqtt.topic: .*wildcards"),
     ],
 )
 def test_a_bad_mqtt_section_is_refused_without_its_password(tmp_path, section, cause):

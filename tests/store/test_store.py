@@ -128,7 +128,7 @@ def test_a_file_that_is_not_ours_to_read_is_refused_untouched(tmp_path, opening,
 
 def test_a_folder_may_have_any_name(tmp_path):
     write_site(tmp_path / "é 100% #1?", [update()])
-    with Store.reading(tmp_path / "é 100% #1?") as store:
+    with Store.reading(f"{tmp_path}/é 100% #1?") as store:
         assert store.observations.last_track_numbers() == {"gate": 1}
 
 

@@ -14,7 +14,8 @@ from crosscam.outputs import files
 from crosscam.outputs.days import ONE_DAY, Days
 from crosscam.search.caches import drop_erased
 from crosscam.store import Store
-from crosscam.store.erasing import erase, stretches_within
+from crosscam.store.erasing import erase, erase_coverage_before, erase_events_before, stretches_within
+from crosscam.store.ledger import Ledger
 
 GRACE_S = 60.0
 """A day is filed this long after its end, when its last tracks have their names."""
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 class Housekeeper:
-    """`writing` gives the store for one transaction. Without `filing`, days get no folders."""
+    """`writing` gives the store for one transaction. Without `filing`, no day's folder is written."""
 
     def __init__(
         self,
@@ -74,22 +75,15 @@ class Housekeeper:
         while True:
             with self._writing() as store:
                 # Days on which the site did not run are passed over.
-                (first_s,) = store.db.execute(
-                    """SELECT min(time_s) FROM (
-                           SELECT min(time_s) AS time_s FROM events WHERE time_s >= :since
-                           UNION SELECT max(min(start_s), :since) FROM tracks WHERE end_s >= :since
-                           UNION SELECT max(min(start_s), :since) FROM coverage WHERE end_s >= :since
-                       )""",
-                    {"since": store.note("archived_s") or 0},
-                ).fetchone()
+                first_s = Ledger(store.db).earliest_time_s(store.note("archived_s") or 0)
             if first_s is None or (day := self._days.day_at(first_s)) >= today:
                 return
             self._days.write_aside(day)
-            self._move_on(self._days.span_s(day)[1])
+            self._set_archived(self._days.span_s(day)[1])
             log.info("Wrote %s", self._days.path(day))
 
-    def _move_on(self, time_s: float) -> None:
-        """The outputs beside the store start from here, so those of an earlier stop are out of date."""
+    def _set_archived(self, time_s: float) -> None:
+        """The outputs beside the store now start at `time_s`, so those of an earlier stop are out of date."""
         with self._writing() as store:
             if time_s > (store.note("archived_s") or 0):
                 for name in files.ALWAYS_WRITTEN:
@@ -107,19 +101,14 @@ class Housekeeper:
         while self._erase_events_before(kept_s):
             time.sleep(_PAUSE_S)
         with self._writing() as store:
-            # A camera's last stretch stays, since its frames are numbered on from there.
-            store.db.execute(
-                """DELETE FROM coverage WHERE end_s < ? AND (camera, first_frame)
-                   NOT IN (SELECT camera, max(first_frame) FROM coverage GROUP BY camera)""",
-                (kept_s,),
-            )
-            is_purged = (store.note("expired_s") or 0) >= kept_s
-        self._move_on(kept_s)
+            erase_coverage_before(store, kept_s)
+            are_caches_cleared = (store.note("expired_s") or 0) >= kept_s
+        self._set_archived(kept_s)
         with self._days.lock():
             for day in self._days.written():
                 if day < first_kept:
                     shutil.rmtree(self._days.path(day))
-        if not is_purged:
+        if not are_caches_cleared:
             with Store.reading(self._days.folder) as snapshot:
                 drop_erased(snapshot)
             with self._writing() as store:
@@ -129,7 +118,4 @@ class Housekeeper:
 
     def _erase_events_before(self, time_s: float) -> int:
         with self._writing() as store:
-            return store.db.execute(
-                "DELETE FROM events WHERE id IN (SELECT id FROM events WHERE time_s < ? LIMIT ?)",
-                (time_s, _EVENTS_AT_ONCE),
-            ).rowcount
+            return erase_events_before(store, time_s, _EVENTS_AT_ONCE)

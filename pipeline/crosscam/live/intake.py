@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 
 from prometheus_client import Histogram
 
@@ -23,6 +22,8 @@ _POLL_S = 0.2
 
 
 class Intake:
+    """Stores reports: their updates and camera events, with the coverage, faults and counts."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
         self._earlier_tallies = session.store.note("tallies") or {}
@@ -85,7 +86,7 @@ class Intake:
             raise failures[0]
 
         threads = [
-            threading.Thread(target=partial(repeat, step), name=step.__name__, daemon=True)
+            threading.Thread(target=repeat, args=(step,), name=step.__name__, daemon=True)
             for step in (record, match)
         ]
         for thread in threads:

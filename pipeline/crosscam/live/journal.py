@@ -17,10 +17,10 @@ class Journal:
     """Appends events that the store has committed. Without `days`, they all stay in one file."""
 
     def __init__(self, folder: Path, days: Days | None) -> None:
-        self.days = days
+        self._days = days
         self._path = folder / files.EVENTS
         self._day: date | None = None
-        """Of the events in the file."""
+        """The day of the events in the file. None while it is empty."""
 
     def catch_up(self, ledger: Ledger) -> list[Event]:
         """Mend a last line that a kill cut short. Gives the events that were stored but never announced."""
@@ -39,8 +39,8 @@ class Journal:
                 announced.add(event.id)
             file.truncate(whole_bytes)
         self._day = self._day_at(since_s) if announced else None
-        if not announced and self.days and (moved := self._last_moved(self.days)):
-            since_s = self.days.span_s(moved)[1]
+        if not announced and self._days and (moved := self._last_moved(self._days)):
+            since_s = self._days.span_s(moved)[1]
         return [event for event in ledger.events(since_s) if event.id not in announced]
 
     def append(self, events: Iterable[Event], now_s: float) -> None:
@@ -57,27 +57,31 @@ class Journal:
                 "free some space if the disk is full, and repeat the command."
             ) from None
 
-    def _turn_to(self, day: date | None) -> None:
-        if self.days and self._day and day and day > self._day:
-            self.days.path(self._day).mkdir(parents=True, exist_ok=True)
-            self._path.replace(self.days.path(self._day) / files.EVENTS)
-            self._path.touch()
-            self._day = None
-
-    def _day_at(self, time_s: float) -> date | None:
-        return self.days.day_at(time_s) if self.days else None
-
-    @staticmethod
-    def _last_moved(days: Days) -> date | None:
-        return max((day for day in days.written() if (days.path(day) / files.EVENTS).exists()), default=None)
-
     def rewrite(self, ledger: Ledger, days: Iterable[date]) -> None:
         """Make the current file, and those of some days, again from the store."""
         spans = {self._path: (-math.inf, math.inf)}
-        if self.days and (moved := self._last_moved(self.days)):
-            spans = {self.days.path(day) / files.EVENTS: self.days.span_s(day) for day in days}
-            spans[self._path] = self.days.span_s(moved)[1], math.inf
+        if self._days and (moved := self._last_moved(self._days)):
+            spans = {self._days.path(day) / files.EVENTS: self._days.span_s(day) for day in days}
+            spans[self._path] = self._days.span_s(moved)[1], math.inf
         for path, span_s in spans.items():
             if path.exists():
                 with files.replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
                     file.writelines(f"{event.to_json()}\n" for event in ledger.events(*span_s))
+
+    def _turn_to(self, day: date | None) -> None:
+        if self._days and self._day and day and day > self._day:
+            filed = self._days.path(self._day) / files.EVENTS
+            filed.parent.mkdir(parents=True, exist_ok=True)
+            if filed.exists():  # The day came twice: the time zone was changed, or the clock set back.
+                with files.replacing(self._path) as scratch:
+                    scratch.write_bytes(filed.read_bytes() + self._path.read_bytes())
+            self._path.replace(filed)
+            self._path.touch()
+            self._day = None
+
+    def _day_at(self, time_s: float) -> date | None:
+        return self._days.day_at(time_s) if self._days else None
+
+    @staticmethod
+    def _last_moved(days: Days) -> date | None:
+        return max((day for day in days.written() if (days.path(day) / files.EVENTS).exists()), default=None)

@@ -8,6 +8,8 @@ _PERIOD_S = 20.0
 
 
 class Trimmer:
+    """Calls `malloc_trim` now and then. It does nothing without glibc."""
+
     def __init__(self) -> None:
         self._glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
         self._due_at = 0.0

@@ -28,9 +28,9 @@ _LAG_EDGES_S = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.75, 1, 2, 5)
 _STAGE_EDGES_S = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10)
 _OF_CAMERAS = (
     (GaugeMetricFamily, "camera_up", "up", "1 while pictures arrive."),
-    (GaugeMetricFamily, "camera_fps", "fps", "Frames dealt with a second, over the last few seconds."),
-    (GaugeMetricFamily, "camera_lag_seconds", "lag_s", "The age of the last frame when it was dealt with."),
-    (CounterMetricFamily, "camera_frames", "frames", "Frames dealt with."),
+    (GaugeMetricFamily, "camera_fps", "fps", "Frames processed a second, over the last few seconds."),
+    (GaugeMetricFamily, "camera_lag_seconds", "lag_s", "The age of the last frame once processed."),
+    (CounterMetricFamily, "camera_frames", "frames", "Frames processed."),
     (CounterMetricFamily, "camera_dropped_frames", "dropped", "Frames shed under load."),
     (CounterMetricFamily, "camera_damaged_frames", "damaged", "Frames that arrived incomplete."),
     (CounterMetricFamily, "camera_reconnects", "reconnects", "Returns after being down."),
@@ -46,7 +46,7 @@ class Metrics:
         self._registry = registry = CollectorRegistry()
         self._lag = Histogram(
             "crosscam_frame_lag_seconds",
-            "A frame's age when it was dealt with.",
+            "A frame's age once processed.",
             ["camera"],
             buckets=_LAG_EDGES_S,
             registry=registry,

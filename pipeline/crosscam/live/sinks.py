@@ -56,7 +56,10 @@ class Outlet:
         self._waiting.put(None)
         self._thread.join(CLOSING_S)
         self._closed = True
-        self._sink.close()
+        try:
+            self._sink.close()
+        except Exception as error:  # The run has done its work, whatever another package does now.
+            log.warning("%s failed to close (%s: %s).", self.name, type(error).__name__, error)
         if undelivered := self._offered - self.published:
             log.warning("%s did not get %d of %d events.", self.name, undelivered, self._offered)
 

@@ -1,4 +1,4 @@
-"""All that comes before the seam when tracks are named as they come: frames in, plain reports out."""
+"""The cameras' side of an online run: frames in, reports of plain data out."""
 
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
@@ -18,7 +18,7 @@ from crosscam.video.streams import Stream
 
 @dataclass(slots=True)
 class Report:
-    """What some cameras have to say since their last report. It holds no frame, and can be pickled."""
+    """What is new from some cameras since their last report. It holds no frame, and can be pickled."""
 
     time_s: float | None = None
     updates: list[TrackUpdate] = field(default_factory=list)
@@ -27,9 +27,9 @@ class Report:
     faults: list[Fault] = field(default_factory=list)
     status: dict[str, CameraStatus] = field(default_factory=dict)
     tallies: dict[str, dict[str, int]] = field(default_factory=dict)
-    """These two count from the start of the cameras' present watch."""
+    """`status` and `tallies` count from when these cameras were last started."""
     lags_s: list[tuple[str, float]] = field(default_factory=list)
-    """For each frame, its camera and its age when it had been dealt with."""
+    """For each frame, its camera and its age once processed."""
     stages_s: list[tuple[str, float]] = field(default_factory=list)
 
 

@@ -33,9 +33,12 @@ class Store:
 
     @classmethod
     @contextmanager
-    def reading(cls, folder: Path) -> Iterator[Self]:
+    def reading(cls, folder: str | Path) -> Iterator[Self]:
         """Open a run's folder, which may be written to meanwhile."""
+        folder = Path(folder)
         path = folder / FILE_NAME
+        if folder.is_file():
+            raise InputError(f"{folder} is a file. Give the --out folder of a run.")
         if not path.is_file():
             raise InputError(f"{folder} holds no {FILE_NAME}. Give the --out folder of a run.")
         with _connect(path, "ro") as db:
@@ -127,10 +130,9 @@ def _is_blank(db: sqlite3.Connection, path: Path) -> bool:
 
 def _create(db: sqlite3.Connection) -> None:
     schema = files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
-    # Both can be set only in a new file. A default page would hold one embedding and be half empty.
+    # A page of the default size would hold one embedding and be half empty.
     db.executescript(f"""
         PRAGMA page_size = 16384;
-        PRAGMA auto_vacuum = INCREMENTAL;
         BEGIN;
         PRAGMA application_id = {_APPLICATION_ID};
         PRAGMA user_version = {FORMAT_VERSION};

@@ -26,7 +26,7 @@ class Stretch(NamedTuple):
 
 
 def stretches_of(store: Store, identity: int) -> list[Stretch]:
-    """A track that shows nobody else goes whole, with the scraps that lie in none of its pieces."""
+    """A track that shows nobody else is taken whole, including the rows that lie in none of its pieces."""
     rows = store.db.execute(
         """SELECT track_id, camera, number, own.start_s, own.end_s,
                   EXISTS (SELECT 1 FROM pieces WHERE track_id = own.track_id AND identity != own.identity)
@@ -76,7 +76,7 @@ def erase(store: Store, stretches: list[Stretch]) -> set[int]:
 
 
 def erase_events(store: Store, stretches: list[Stretch], identities: Iterable[int]) -> list[float]:
-    """Those that speak of these tracks, or of these identities by any of their numbers. Gives their times."""
+    """Erase the events of these tracks, and of these identity numbers. Gives their times."""
     rows = store.db.execute(
         f"""DELETE FROM events WHERE identity {_AMONG} OR (camera, track) IN (
                 SELECT json_extract(value, '$[1]'), json_extract(value, '$[2]') FROM json_each(?)
@@ -84,6 +84,21 @@ def erase_events(store: Store, stretches: list[Stretch], identities: Iterable[in
         (json.dumps(list(identities)), json.dumps([stretch[:3] for stretch in stretches])),
     )
     return [time_s for (time_s,) in rows]
+
+
+def erase_events_before(store: Store, time_s: float, limit: int) -> int:
+    """Erase at most `limit` of them. Gives how many went."""
+    query = "DELETE FROM events WHERE id IN (SELECT id FROM events WHERE time_s < ? LIMIT ?)"
+    return store.db.execute(query, (time_s, limit)).rowcount
+
+
+def erase_coverage_before(store: Store, time_s: float) -> None:
+    """A camera's last stretch stays, since its frames are numbered on from there."""
+    store.db.execute(
+        """DELETE FROM coverage WHERE end_s < ? AND (camera, first_frame)
+           NOT IN (SELECT camera, max(first_frame) FROM coverage GROUP BY camera)""",
+        (time_s,),
+    )
 
 
 def _erase_stretch(store: Store, stretch: Stretch) -> None:

@@ -32,7 +32,10 @@ class TrackFacts(NamedTuple):
 
 
 class Ledger:
-    """Here a track is one piece, which grows with it. Write inside `Store.transaction`."""
+    """The conclusions of an online site, where a track is one piece that grows with it.
+
+    Write inside `Store.transaction`.
+    """
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -51,7 +54,7 @@ class Ledger:
         self._db.execute(f"INSERT INTO unsettled VALUES ({_TRACK})", key)
 
     def settle(self, key: TrackKey) -> None:
-        """The matcher has had its last word on a track."""
+        """Record that a track has ended, and that the matcher is done with it."""
         self._db.execute("UPDATE tracks SET ended = 1 WHERE camera = ? AND number = ?", key)
         self._db.execute(f"DELETE FROM unsettled WHERE track_id = {_TRACK}", key)
         if (facts := self.facts(key)) and facts.identity:
@@ -122,6 +125,7 @@ class Ledger:
         return named
 
     def latest_links(self, count: int) -> tuple[list[Piece], list[Link]]:
+        """The two pieces of each link, and the links as positions in that list."""
         rows = self._db.execute(
             """SELECT camera, number, pieces.start_s, pieces.end_s, identity
                FROM (SELECT * FROM links ORDER BY later DESC LIMIT ?)
@@ -133,7 +137,7 @@ class Ledger:
         return pieces, [Link(at, at + 1, 1.0, {}) for at in range(0, len(pieces), 2)]
 
     def last_track_numbers(self) -> dict[str, int]:
-        """Matching the site again may have cut tracks, and numbered the parts."""
+        """By camera, including the numbers that `link` gave to the parts of tracks that it cut."""
         numbers = Observations(self._db).last_track_numbers()
         for camera, number in self._db.execute(
             """SELECT camera, max(split_number) FROM pieces JOIN tracks ON tracks.id = track_id
@@ -162,6 +166,17 @@ class Ledger:
         query = "SELECT id, json FROM events WHERE id > ? ORDER BY id LIMIT 1000"
         rows = self._db.execute(query, (position,)).fetchall()
         return rows[-1][0] if rows else position, [Event.from_json(line) for _, line in rows]
+
+    def earliest_time_s(self, since_s: float) -> float | None:
+        """The first moment from `since_s` on of which the store holds anything."""
+        return self._db.execute(
+            """SELECT min(time_s) FROM (
+                   SELECT min(time_s) AS time_s FROM events WHERE time_s >= :since
+                   UNION SELECT max(min(start_s), :since) FROM tracks WHERE end_s >= :since
+                   UNION SELECT max(min(start_s), :since) FROM coverage WHERE end_s >= :since
+               )""",
+            {"since": since_s},
+        ).fetchone()[0]
 
     def latest_time_s(self) -> float:
         """No part of the store is later than this."""

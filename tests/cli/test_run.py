@@ -16,7 +16,7 @@ import pytest
 import crosscam
 from crosscam.video.palette import identity_rgb
 from tests.footage import BLUE, GREEN, RED, YELLOW, Blob, find_blob, write_clip
-from tests.store.sites import read_csv
+from tests.store.sites import read_csv, write_site
 
 OUTPUTS = {"site.db", "tracks.csv", "tracklets.csv", "transits.csv", "run.json", "report.html"}
 UPPER, LOWER = {"from_xy": (40, 60), "to_xy": (280, 60)}, {"from_xy": (280, 180), "to_xy": (40, 180)}
@@ -158,7 +158,7 @@ def test_a_config_names_sources_and_models_from_its_own_folder(command, site, st
     [
         (["missing.mp4"], "missing.mp4"),
         (["empty.mp4"], "empty.mp4"),
-        (["site.yaml"], "site.yaml"),
+        (["site.yaml"], "--config site.yaml"),
         (["--config", "site.yaml"], "'timezon'; the nearest valid one is 'timezone'"),
         (["--config", "camera.yaml"], "'gaet'"),
         (["--vehicle-model", "missing.pth"], "missing.pth"),
@@ -222,6 +222,12 @@ def test_someone_elses_files_are_not_overwritten(run, site):
     refused = run(site)
     assert refused.status == 2 and "report.html exists" in refused.err
     assert [path.read_text() for path in Path("out").iterdir()] == ["my own report"]
+
+
+def test_a_run_cannot_go_where_another_would_delete_it(run, site):
+    write_site(Path("out"), [])
+    refused = run(site, "--out", "out/live/monday")
+    assert refused.status == 2 and "belongs to the run in" in refused.err
 
 
 def test_each_job_has_a_default_folder_of_its_own(command, models, site):

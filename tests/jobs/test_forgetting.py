@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 import crosscam
@@ -70,7 +71,7 @@ def test_an_identity_goes_from_every_file_and_the_others_stay(site):
 
 
 def test_the_site_carries_on_without_them_and_without_their_numbers(site):
-    crosscam.forget(site, [3])
+    crosscam.forget(site, np.array([3]))
     with open_session(site, UTC) as session:
         assert session.last_tracks() == {"gate": 3, "yard": 3}
         assert list(named(feed(session, crowd("gate", 4, [1, 2, 3], LATE_S + 300))).values()) == [1, 2, 4]

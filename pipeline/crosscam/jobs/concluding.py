@@ -59,7 +59,10 @@ def matching_notes(config: SiteConfig | None, learned_from: StrPath | None) -> d
     if earlier := learned_from or (config and config.learned_from):
         with Store.reading(Path(earlier)) as store:
             if store.note("learned") is None:
-                raise InputError(f"The run in {earlier} has learned nothing yet. Let it finish first.")
+                raise InputError(
+                    f"The run in {earlier} holds nothing learned. "
+                    f"Let it finish or, after a `forget`, run: crosscam link {earlier}"
+                )
             notes |= {"prior": store.note("learned"), "learned_from": str(Path(earlier).resolve())}
     return notes
 

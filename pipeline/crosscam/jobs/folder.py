@@ -25,19 +25,25 @@ def default_folder(job: Job) -> Path:
 
 
 def check_folder(folder: Path) -> None:
-    """Refuse a folder that cannot be written, or in which files of the outputs' names are someone else's."""
+    """Refuse a folder that cannot be written, or where a run would overwrite or lose files."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not nearest.is_dir():
         raise InputError(f"{nearest} is not a folder. Choose another --out.")
     if not os.access(nearest, os.W_OK):
         raise InputError(f"{nearest} cannot be written to. Choose another --out.")
-    if not has_store(folder):
-        for name in (*files.ALWAYS_WRITTEN, files.EVENTS, *_OWN_FOLDERS):
-            if os.path.lexists(folder / name):
-                raise InputError(
-                    f"{folder / name} exists, with no {FILE_NAME} to show that it is from a run. "
-                    "Move it, or choose another --out."
-                )
+    if has_store(folder):
+        return
+    for name in (*files.ALWAYS_WRITTEN, files.EVENTS, *_OWN_FOLDERS):
+        if os.path.lexists(folder / name):
+            raise InputError(
+                f"{folder / name} exists, with no {FILE_NAME} to show that it is from a run. "
+                "Move it, or choose another --out."
+            )
+    for path in (folder.resolve(), *folder.resolve().parents):
+        if path.name in _OWN_FOLDERS and has_store(path.parent):
+            raise InputError(
+                f"{path} belongs to the run in {path.parent}, which may delete it. Choose another --out."
+            )
 
 
 def has_store(folder: Path) -> bool:

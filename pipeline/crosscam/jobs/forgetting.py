@@ -1,6 +1,7 @@
 """Erasing a person, a vehicle or a span of time from everything in a run's folder."""
 
 import logging
+import operator
 import shutil
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -8,7 +9,6 @@ from pathlib import Path
 
 from crosscam.config import StrPath
 from crosscam.errors import CrosscamError, InputError
-from crosscam.jobs.folder import has_store
 from crosscam.live.journal import Journal
 from crosscam.outputs import files, glance
 from crosscam.outputs.days import ONE_DAY, Days, write_current
@@ -51,10 +51,11 @@ def forget(
     A live site must be stopped meanwhile. If this is interrupted, the next job on the folder completes it.
     """
     folder, is_span = Path(folder), since is not None or until is not None
+    identities = [operator.index(each) for each in identities]  # SQLite takes a NumPy integer for a blob.
     if bool(identities) == is_span:
         raise InputError("Say what to forget: either --identity, or a span with --since, --until or both.")
-    if not has_store(folder):
-        raise InputError(f"{folder} holds no {FILE_NAME}. Give the --out folder of a run.")
+    with Store.reading(folder):
+        pass  # This refuses a folder with no store, in which `writing` would make one.
     with Store.writing(folder) as store:
         was_interrupted = finish_forgetting(store)
         if is_span:
@@ -98,7 +99,7 @@ def finish_forgetting(store: Store) -> bool:
 
 
 def _current_number(store: Store, identity: int, may_be_gone: bool) -> int:
-    """An identity that was merged is known by the number of the one that it became."""
+    """A merged identity goes by the number of the one that it became. An unknown one is 0, or an error."""
     query = (
         "SELECT id FROM identities WHERE id = :id UNION SELECT identity FROM aliases WHERE announced = :id"
     )

@@ -21,7 +21,7 @@ from crosscam.video.recording import Recording
 from crosscam.video.sources import find_recordings
 from crosscam.video.streams import Stream
 
-_MARKED_BYTES = 1 << 16
+_HASHED_BYTES = 1 << 16
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class Plan:
     ray: str | None
 
     def describe(self) -> str:
-        """The cameras with their times and gaps, and the folder. One that another job has is refused."""
+        """The cameras with their times and gaps, and the folder. Another job's folder is refused."""
         action = "write to"
         if has_store(self.folder):
             action = "resume"
@@ -79,7 +79,7 @@ def plan_run(
         out: By default a folder in `runs`, named after the sources and models.
         video: Also write each camera's footage with the identities drawn on it.
         duration_s: Read only this much of the footage. A longer run on the same folder carries on from there.
-        learned_from: The folder of an earlier run on this site, from whose lessons matching starts.
+        learned_from: The folder of an earlier run on this site. Matching starts from what it learned.
         metrics_port: Where a live run serves its health and metrics, on loopback.
         sinks: Plugins that get the events of a live run, or of `watch`, as do those in the config.
         ray: The address of a Ray cluster, whose workers then read the cameras.
@@ -114,7 +114,7 @@ def plan_run(
     recordings = [] if streams else _find_recordings(sources, site)
     # A live camera is known by its name alone, so that a site outlasts a change of address.
     marks = {stream.camera: "live" for stream in streams}
-    marks |= {recording.camera: _mark(recording) + " online" * online for recording in recordings}
+    marks |= {recording.camera: _fingerprint(recording) + " online" * online for recording in recordings}
     job: Job = {
         "sources": marks,
         "models": model_marks(models),
@@ -130,6 +130,9 @@ def plan_run(
 
 def _find_recordings(sources: Sequence[StrPath], site: SiteConfig) -> list[Recording]:
     named = [(name, Path(camera.source)) for name, camera in site.cameras.items() if camera.source]
+    for source in map(str, sources):
+        if source.endswith((".yaml", ".yml")) and Path(source).is_file():
+            raise InputError(f"{source} is a config, not footage. Give it as --config {source}")
     everything: list[str | tuple[str, Path]] = [*map(str, sources), *site.sources, *named]
     if not everything:
         raise InputError(
@@ -141,7 +144,7 @@ def _find_recordings(sources: Sequence[StrPath], site: SiteConfig) -> list[Recor
     return recordings
 
 
-def _mark(recording: Recording) -> str:
+def _fingerprint(recording: Recording) -> str:
     """Tells footage apart without reading it all, and stays the same when its files are moved."""
     digest = hashlib.sha256()
     for segment in recording.segments:
@@ -150,5 +153,5 @@ def _mark(recording: Recording) -> str:
         with segment.path.open("rb") as file:
             for position in (0, size // 2):
                 file.seek(position)
-                digest.update(file.read(_MARKED_BYTES))
+                digest.update(file.read(_HASHED_BYTES))
     return digest.hexdigest()

@@ -53,6 +53,23 @@ def test_tracks_that_cross_without_swapping_stay_whole():
     assert not together(matching, *crossing)
 
 
+@pytest.mark.parametrize(("seen_s", "linked"), [(0.4, False), (8, True)])
+def test_without_colour_a_glimpse_is_not_enough_for_a_link(seen_s, linked):
+    crowd = Crowd()
+    for person in range(16):
+        crowd.walk(
+            person,
+            "a",
+            4 * person,
+            4 * person + 8,
+            *[(x, 100 + person % 3 * 150) for x in (50, 590)],
+            grey=True,
+        )
+    first, later = crowd.tracklets[0], crowd.walk(0, "a", 200, 200 + seen_s, grey=True)
+    later.quality[:] = 0.6
+    assert together(match_offline(crowd.tracklets, NOTHING_KNOWN), first, later) == linked
+
+
 def test_unrelated_cameras_share_no_identity():
     crowd = Crowd(camera_bias=0.8)
     for visit in range(4):

@@ -36,9 +36,9 @@ STRANGER_PEAK, STRANGER_90TH = 0.38, 1.476
 MATCH_85TH = 1.73
 """The 85th percentile of the logistic distribution, which matches follow."""
 CLEAR_WEIGHT = 0.3
-"""A look with less behind it counts in proportion."""
-MONOCHROME_WEIGHT = 2.0
-"""Without colour, two glimpses of strangers often look alike, so one of the two looks needs this much."""
+"""A comparison counts in proportion while either look has less weight than this."""
+CLEAR_MONOCHROME_WEIGHT = 2.0
+"""Without colour, one crop often looks just like a stranger, so it takes several."""
 STEADY_SPREAD = 0.3
 """The share of strangers' spread that no amount of noise takes away."""
 _FACTORS = np.exp(np.linspace(-3.6, 2.4, 31))
@@ -69,8 +69,9 @@ class Comparison(NamedTuple):
         weight = np.array([looks.weight[first, mode_1], looks.weight[second, mode_2]])
         total = np.array([weight_1.sum(axis=1), weight_2.sum(axis=1)])[..., None] + 1e-9
         cameras, sides = looks.cameras[[first, second]] / total, looks.sides[[first, second]] / total
-        trust = np.minimum(weight.min(axis=0) / CLEAR_WEIGHT, 1)
-        trust *= np.where(mode_1 + mode_2 > 0, np.minimum(weight.max(axis=0) / MONOCHROME_WEIGHT, 1), 1)
+        lighter = weight.min(axis=0)
+        trust = np.minimum(lighter / CLEAR_WEIGHT, 1)
+        trust *= np.where(mode_1 + mode_2 > 0, np.minimum(lighter / CLEAR_MONOCHROME_WEIGHT, 1), 1)
         return cls(
             np.arctanh(np.minimum(np.maximum(cosine, -0.99), 0.99)),
             mode_1 + mode_2,

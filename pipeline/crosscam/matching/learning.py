@@ -5,28 +5,31 @@ from threadpoolctl import threadpool_limits
 
 from crosscam.matching.arrays import Ints
 from crosscam.matching.candidates import candidates
-from crosscam.matching.clustering import Join, cluster
+from crosscam.matching.clustering import LEVELS, Join, cluster
+from crosscam.matching.evidence import SAME_TRACK_LOG_ODDS
 from crosscam.matching.model import SiteModel
 from crosscam.matching.pieces import Pieces
 from crosscam.matching.site import Site
 
 SOLID_S = 2.5
+"""A shorter piece is a scrap. It sits out the first pass, or a wrong one could keep an identity in two."""
+SURE_LEVELS = [level for level in LEVELS if level >= SAME_TRACK_LOG_ODDS]
+"""Of the first pass. A weaker join waits until scraps can rejoin their tracks, or prove to be rivals."""
 
 
 def link(pieces: Pieces, model: SiteModel, site: Site) -> tuple[Ints, list[Join]]:
     """Each piece's identity, named by one of its pieces, and the joins that made it."""
     looks = model.space.looks(pieces, site)
-    # Scraps wait for a second pass. A wrong one would otherwise keep two halves of an identity apart.
     solid = np.isnan(pieces["frame_size"]) | (pieces["end_s"] - pieces["start_s"] >= SOLID_S)
     identity = np.arange(len(pieces))
     joins: list[Join] = []
     if solid.any() and not solid.all():
         rows = np.flatnonzero(solid)
         earlier, later = candidates(pieces[rows], looks.take(rows), site.knowledge.horizon_s)
-        identity, joins = cluster(pieces, looks, identity, (rows[earlier], rows[later]), model, site)
-    identity, more = cluster(
-        pieces, looks, identity, candidates(pieces, looks, site.knowledge.horizon_s), model, site
-    )
+        pairs = rows[earlier], rows[later]
+        identity, joins = cluster(pieces, looks, identity, pairs, model, site, SURE_LEVELS)
+    pairs = candidates(pieces, looks, site.knowledge.horizon_s)
+    identity, more = cluster(pieces, looks, identity, pairs, model, site)
     return identity, joins + more
 
 

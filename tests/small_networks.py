@@ -32,6 +32,12 @@ def build_small(architecture, **settings):
     return build_network(architecture, SETTINGS[architecture] | settings, "test")
 
 
+def features(network, images):
+    unknown = torch.full((len(images),), -1)
+    with torch.no_grad():
+        return network.eval()(images, unknown, unknown)
+
+
 def write_network(folder, architecture):
     network = build_small(architecture)
     for name, parameter in network.named_parameters():

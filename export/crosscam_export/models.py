@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from crosscam.cards import ModelCard, card_path, content_hash
+from crosscam.engines.sources import ModelSource, is_onnx
 from crosscam.errors import InputError
+from crosscam_export.importers import import_checkpoint
 from crosscam_export.networks import NETWORKS, Network
 from crosscam_export.tensor_files import Storage, read_tensors, write_tensors
 
@@ -27,10 +29,7 @@ def load_model(path: Path, preset: str | None = None) -> Model:
     if not path.is_file():
         raise InputError(f"{path}: no such model file. Check the path.")
     if path.suffix != ".safetensors":
-        from crosscam_export.importers import import_checkpoint
-
-        network, imported_card = import_checkpoint(path, preset)
-        return Model(network.eval(), imported_card)
+        return Model(*import_checkpoint(path, preset))
     card = ModelCard.beside(path)
     if card is None:
         raise InputError(f"{path} has no card. Copy {card_path(path).name} into the same folder.")
@@ -44,14 +43,19 @@ def load_model(path: Path, preset: str | None = None) -> Model:
     return Model(network.eval(), card)
 
 
+def load_named_model(name: str | Path) -> Model:
+    """A model as `--person-model` names it, provided that it is one of our networks."""
+    source = ModelSource.reid(name)
+    if source.is_plugin or is_onnx(source.location):
+        raise InputError(
+            f"{source.name}: a plugin or an ONNX file cannot be trained or used as a teacher. "
+            "Use a .safetensors model or a checkpoint of a network's authors."
+        )
+    return load_model(Path(source.location), source.preset)
+
+
 def save_model(path: Path, model: Model, storage: Storage = "float16") -> None:
-    """Write the weights and the card. The classifiers serve only training, and are left out."""
     network, card = model
-    weights = {name: w for name, w in network.state_dict().items() if not name.startswith("classifiers.")}
-    write_tensors(path, weights, storage)
-    facts = {
-        "settings": network.settings.model_dump(mode="json", exclude={"classes"}),
-        "input_hw": network.settings.input_hw,
-        "content_hash": content_hash(path),
-    }
+    write_tensors(path, network.weights_without_classifiers(), storage)
+    facts = network.settings.for_card() | {"content_hash": content_hash(path)}
     card.model_copy(update=facts).write_beside(path)

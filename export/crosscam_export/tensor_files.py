@@ -1,5 +1,6 @@
 """Weights on disk: safetensors, which cannot hold code, in 32, 16 or 8 bits."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
@@ -13,7 +14,7 @@ from crosscam.errors import InputError
 
 Storage = Literal["float32", "float16", "int8"]
 STEP_SUFFIX = ":step"
-"""Beside each 8-bit tensor lies the size of one step, for each of its rows."""
+"""An 8-bit tensor is stored with a second, under this suffix, that holds the scale of each row."""
 SMALLEST_SHRUNK = 10_000
 """Smaller tensors are cheap to keep whole, and include the sensitive ones: norms, biases and tokens."""
 
@@ -44,3 +45,10 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
         quantised = name.removesuffix(STEP_SUFFIX)
         stored[quantised] = stored[quantised] * stored.pop(name)
     return {name: tensor.float() if tensor.is_floating_point() else tensor for name, tensor in stored.items()}
+
+
+def renamed(name: str, rules: Mapping[str, str]) -> str:
+    """A tensor's name after each regular-expression substitution in turn."""
+    for pattern, replacement in rules.items():
+        name = re.sub(pattern, replacement, name)
+    return name

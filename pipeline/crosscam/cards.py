@@ -3,9 +3,9 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
 
 from crosscam.errors import InputError
 from crosscam.validation import StrictModel
@@ -16,6 +16,15 @@ UNKNOWN = -1
 """A camera or a view that is not known, or that a model has no SIE row for. It gets the mean row."""
 
 
+def _on_unit_scale(mean: tuple[float, ...]) -> tuple[float, ...]:
+    if max(mean) > 1:
+        raise ValueError("is for pixels from 0 to 1; divide the mean and the std by 255")
+    return mean
+
+
+PixelMean = Annotated[tuple[float, float, float], AfterValidator(_on_unit_scale)]
+
+
 class ModelCard(StrictModel):
     format_version: Literal[1] = 1
     architecture: str = "onnx"
@@ -24,7 +33,7 @@ class ModelCard(StrictModel):
 
     input_hw: tuple[PositiveInt, PositiveInt] | None = None
     colour_order: Literal["rgb", "bgr"] = "rgb"
-    mean: tuple[float, float, float] = IMAGENET_MEAN
+    mean: PixelMean = IMAGENET_MEAN
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = IMAGENET_STD
     """The network sees (pixel / 255 - mean) / std."""
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -31,6 +32,11 @@ def run_exporter(command: str, *, quiet: bool = False, **options: object) -> Non
         if error_file.exists():
             error = json.loads(error_file.read_bytes())
             raise getattr(errors, error["type"], errors.CrosscamError)(error["message"])
+    if finished.returncode < 0:
+        raise errors.CrosscamError(
+            f"The exporter's `{command}` was ended by a signal ({signal.strsignal(-finished.returncode)}). "
+            "Check that there is enough memory, and enough room for temporary files."
+        )
     if finished.returncode:
         last_lines = (finished.stdout or "").splitlines()[-15:]
         raise errors.CrosscamError(

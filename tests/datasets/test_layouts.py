@@ -30,6 +30,12 @@ def test_market_drops_junk_and_keeps_distractors(tmp_path, wrapper):
     assert labels(dataset.gallery) == [(0, 1, -1), (1, 2, -1)]
 
 
+def test_a_camera_numbered_zero_is_not_taken_for_an_unknown_one(tmp_path):
+    make(tmp_path, "query/0001_c0s1_0.jpg", "bounding_box_test/0001_c1s1_0.jpg")
+    dataset = read_dataset(tmp_path)
+    assert (dataset.cameras, labels(dataset.query + dataset.gallery)) == (2, [(1, 0, -1), (1, 1, -1)])
+
+
 def test_veri_keeps_an_image_that_has_no_view(tmp_path):
     viewed, other, tested = "0001_c001_00016450_0.jpg", "0001_c020_00016460_0.jpg", "0002_c002_00030600_0.jpg"
     make(
@@ -101,8 +107,9 @@ def test_identity_folders_with_no_split_are_all_for_training(tmp_path):
     assert (labels(dataset.train), dataset.query) == ([(0, -1, -1), (0, 1, -1), (1, -1, -1)], [])
 
 
-def test_identity_folders_share_their_numbers_across_splits(tmp_path):
-    make(tmp_path, "train/zoe/a.jpg", "query/bob/a.jpg", "gallery/ann/a.jpg", "gallery/bob/a.jpg")
+@pytest.mark.parametrize("wrapper", ["", "people"])
+def test_identity_folders_share_their_numbers_across_splits(tmp_path, wrapper):
+    make(tmp_path / wrapper, "train/zoe/a.jpg", "query/bob/a.jpg", "gallery/ann/a.jpg", "gallery/bob/a.jpg")
     dataset = read_dataset(tmp_path)
     assert [record.identity for record in dataset.train + dataset.query + dataset.gallery] == [2, 1, 0, 1]
 

@@ -113,6 +113,11 @@ def test_a_checkpoint_cannot_run_code(path, zipped):
     assert not marker.exists()
 
 
+def test_a_detector_is_sent_to_its_own_option(reference_data):
+    with pytest.raises(InputError, match="Give it as `--detector`"):
+        import_checkpoint(reference_data / "weights/yolo11n.pt")
+
+
 @pytest.mark.parametrize("kept", [0, 1, 100, 50_000])
 def test_a_truncated_file_is_called_damaged(path, kept):
     torch.save(transreid_weights(), path)

@@ -1,23 +1,11 @@
-from pathlib import Path
-
 import pytest
 import torch
 import transformers
 from safetensors.torch import load_file
 
-from crosscam.cards import ModelCard, card_path
-from crosscam.engines.sources import SHIPPED_MODELS, ModelSource
-from crosscam.errors import InputError
-from crosscam_export.models import Model, load_model, save_model
 from crosscam_export.networks import NETWORKS
 from crosscam_export.networks.transreid import SideInformation, jigsaw_groups
-from tests.small_networks import build_small
-
-
-def features(network, images):
-    unknown = torch.full((len(images),), -1)
-    with torch.no_grad():
-        return network.eval()(images, unknown, unknown)
+from tests.small_networks import build_small, features
 
 
 @pytest.mark.parametrize("architecture", NETWORKS)
@@ -73,6 +61,11 @@ def test_a_hub_backbone_gives_the_features_of_its_own_library(family, tmp_path):
     torch.testing.assert_close(features(ours, images)[:, :64], expected, atol=1e-4, rtol=1e-4)
 
 
+def test_a_backbones_gains_are_never_silently_dropped():
+    with pytest.raises(ValueError, match="layer_scale: true"):
+        build_small("transreid").load_backbone({"encoder.layer.0.layer_scale1.lambda1": torch.ones(64)})
+
+
 def test_abdnet_keeps_its_resnet_still_in_the_first_phase():
     network = build_small("abdnet", frozen_epochs=1, feature_penalty_from_epoch=2)
     assert network.start_epoch(0) == 0
@@ -83,45 +76,3 @@ def test_abdnet_keeps_its_resnet_still_in_the_first_phase():
     assert network.shallow_attention.gamma.requires_grad
     assert [network.start_epoch(1), network.start_epoch(2)] == [1, 2]
     assert all(p.requires_grad for p in network.parameters())
-
-
-@pytest.fixture
-def saved(tmp_path):
-    path = tmp_path / "model.safetensors"
-    save_model(path, Model(build_small("transreid"), ModelCard(architecture="transreid")))
-    return path
-
-
-@pytest.mark.parametrize(("storage", "bytes_each"), [("float32", 4), ("float16", 2), ("int8", 1)])
-def test_a_saved_model_gives_the_same_features(tmp_path, storage, bytes_each):
-    network, path, images = (
-        build_small("scsn", classes=5),
-        tmp_path / "m.safetensors",
-        torch.randn(2, 3, 64, 32),
-    )
-    save_model(path, Model(network, ModelCard(architecture="scsn")), storage)
-    assert (
-        torch.cosine_similarity(features(load_model(path).network, images), features(network, images)).min()
-        > 0.999
-    )
-    assert path.stat().st_size < 1.1 * bytes_each * sum(p.numel() for p in network.parameters())
-
-
-def test_a_damaged_model_is_named(saved):
-    saved.write_bytes(saved.read_bytes()[:-1])
-    with pytest.raises(InputError, match=r"model\.safetensors is damaged"):
-        load_model(saved)
-
-
-def test_a_missing_card_is_named(saved):
-    card_path(saved).unlink()
-    with pytest.raises(InputError, match=r"Copy model\.card\.json"):
-        load_model(saved)
-
-
-def test_the_shipped_models_load_with_full_cards_and_fit_their_budget():
-    paths = [Path(ModelSource.reid(name).location) for name in SHIPPED_MODELS]
-    assert sum(path.stat().st_size for path in paths) < 48 * 2**20
-    for path in paths:
-        card = load_model(path).card
-        assert card.training_data and card.terms and card.accuracy

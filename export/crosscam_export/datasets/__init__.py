@@ -4,17 +4,19 @@ from pathlib import Path
 
 from crosscam.errors import InputError
 from crosscam_export.datasets import layouts
-from crosscam_export.datasets.records import Dataset, Record
+from crosscam_export.datasets.records import Dataset, Record, sie_camera_names
 from crosscam_export.datasets.sentences import with_generated_captions
 
-__all__ = ["Dataset", "Record", "read_dataset"]
+__all__ = ["Dataset", "Record", "read_dataset", "sie_camera_names"]
 
-_PUBLISHED = (
+# Identity folders come last, since nearly any folder of pictures passes for them.
+_READERS = (
     layouts.read_market,
     layouts.read_veri,
     layouts.read_msmt,
     layouts.read_pedes,
     layouts.read_listed,
+    layouts.read_identity_folders,
 )
 
 
@@ -35,14 +37,12 @@ def read_dataset(folder: Path, attributes: Path | None = None) -> Dataset:
 
 
 def _recognise(folder: Path) -> Dataset:
-    # An archive often unpacks into one more folder, which would otherwise be read as identities.
+    # An archive often unpacks into one more folder.
     inside = [path for path in folder.iterdir() if path.is_dir() and not path.name.startswith((".", "__"))]
-    for candidate in [folder, *inside] if len(inside) == 1 else [folder]:
-        for read in _PUBLISHED:
+    for read in _READERS:
+        for candidate in [folder, *inside] if len(inside) == 1 else [folder]:
             if dataset := read(candidate):
                 return dataset
-    if dataset := layouts.read_identity_folders(folder):
-        return dataset
     raise InputError(
         f"{folder} holds no dataset. Expected Market-1501, MSMT17, VeRi-776, CUHK-PEDES or ICFG-PEDES as "
         "distributed, a folder of images for each identity, or IDENTITY_camN.jpg files with a train.txt."

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from crosscam.cards import UNKNOWN
 from crosscam.errors import InputError
-from crosscam_export.datasets.records import UNKNOWN, Dataset, Record
+from crosscam_export.datasets.records import Dataset, Record
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp"}
 MARKET_JUNK = -1
@@ -17,6 +18,7 @@ MARKET_CAMERAS = 6
 VERI_VIEWS = 8
 VERI_VIEW_OF_HEADING = (5, 6, 0, 3, 2, 4, 1, 7)
 """VeRi's views are front, rear, left, left front, left rear, right, right front and right rear."""
+_CAMERA_IN_NAME = r"(?:^|_)c(?:am)?(\d{1,3})(?:[_s]|$)"
 
 
 def read_market(folder: Path) -> Dataset | None:
@@ -52,7 +54,7 @@ def read_msmt(folder: Path) -> Dataset | None:
         images = masked if masked.is_dir() else folder / part
         pattern = r"(?P<path>\d+/\d+_\d+_(?P<camera>\d+)_\S+)\s+(?P<identity>\d+)"
         return [
-            Record(images / match["path"], int(match["identity"]), int(match["camera"]) - 1)
+            Record(images / match["path"], int(match["identity"]), int(match["camera"]))
             for match in _lines(folder / f"list_{split}.txt", pattern, "0000/0000_000_01_....jpg IDENTITY")
         ]
 
@@ -102,17 +104,12 @@ def read_listed(folder: Path) -> Dataset | None:
     everything = train + val + test
     paths = {path.name: path for path in _images(folder.rglob("*"))}
     identities = _number_identities(match["identity"] for match in everything)
-    first_camera = min([1, *(int(match["camera"]) for match in everything)])
     records = [
-        Record(
-            paths.get(m["name"], folder / m["name"]),
-            identities[m["identity"]],
-            int(m["camera"]) - first_camera,
-        )
+        Record(paths.get(m["name"], folder / m["name"]), identities[m["identity"]], int(m["camera"]))
         for m in everything
     ]
-    held_out = records[len(train) :]
-    query, gallery = [r for r in held_out if r.camera == 0], [r for r in held_out if r.camera != 0]
+    held_out, first = records[len(train) :], _first_camera(records)
+    query, gallery = [r for r in held_out if r.camera == first], [r for r in held_out if r.camera != first]
     return _dataset(folder.resolve().name, records[: len(train)], query, gallery)
 
 
@@ -127,9 +124,7 @@ def read_identity_folders(folder: Path) -> Dataset | None:
     if not paths:
         return None
     identities = _number_identities(path.parent.name for path in paths)
-    named = {p: int(m[1]) for p in paths if (m := re.search(r"(?:^|_)c(?:am)?(\d{1,3})(?:[_s]|$)", p.stem))}
-    first_camera = min([1, *named.values()])
-    cameras = {path: number - first_camera for path, number in named.items()}
+    cameras = {p: int(m[1]) for p in paths if (m := re.search(_CAMERA_IN_NAME, p.stem))}
     train, query, gallery = (
         [Record(path, identities[path.parent.name], cameras.get(path, UNKNOWN)) for path in split]
         for split in splits
@@ -140,8 +135,19 @@ def read_identity_folders(folder: Path) -> Dataset | None:
 def _dataset(
     name: str, train: list[Record], query: list[Record], gallery: list[Record], views: int = 0
 ) -> Dataset:
+    """From records whose cameras are numbered as in their files' names."""
+    first = _first_camera(train + query + gallery)
+    train, query, gallery = (
+        [r if r.camera == UNKNOWN else replace(r, camera=r.camera - first) for r in split]
+        for split in (train, query, gallery)
+    )
     cameras = max((record.camera for record in train + query + gallery), default=UNKNOWN) + 1
     return Dataset(name, train, query, gallery, cameras, views)
+
+
+def _first_camera(records: list[Record]) -> int:
+    """Most sets count their cameras from 1, and some from 0."""
+    return 0 if any(record.camera == 0 for record in records) else 1
 
 
 def _images(paths: Iterable[Path]) -> list[Path]:
@@ -162,7 +168,7 @@ def _numbered(folder: Path, views: dict[str, int]) -> list[Record]:
             raise InputError(
                 f"{path} is not named like 0002_c1...jpg (identity, camera). Rename or remove it."
             )
-        records.append(Record(path, int(match[1]), int(match[2]) - 1, views.get(path.name, UNKNOWN)))
+        records.append(Record(path, int(match[1]), int(match[2]), views.get(path.name, UNKNOWN)))
     return records
 
 

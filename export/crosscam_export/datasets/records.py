@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-UNKNOWN = -1
+from crosscam.cards import UNKNOWN
 
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """One image. Cameras and views count from 0 and are -1 where unknown."""
+    """One image. Cameras and views count from 0."""
 
     path: Path
     identity: int
@@ -30,3 +30,8 @@ class Dataset:
     gallery: list[Record]
     cameras: int = 0
     views: int = 0
+
+
+def sie_camera_names(dataset_name: str, cameras: int) -> tuple[str, ...]:
+    """Named after their dataset, so that a site's own `cam1` is never taken for one of them."""
+    return tuple(f"{dataset_name}/{number + 1}" for number in range(cameras))

@@ -25,9 +25,7 @@ def import_checkpoint(path: Path, preset: str | None = None) -> tuple[Network, M
     for prefix, load in _IMPORTER_BY_PREFIX.items():
         if any(key.startswith(prefix) for key in checkpoint.weights):
             network, card = load(checkpoint)
-            facts = {
-                "settings": network.settings.model_dump(mode="json", exclude={"classes"}),
-                "input_hw": network.settings.input_hw,
+            facts = network.settings.for_card() | {
                 "terms": "Those of the checkpoint's authors and of its training data.",
                 "content_hash": content_hash(path),
             }

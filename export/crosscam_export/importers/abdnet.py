@@ -1,12 +1,13 @@
 """ABD-Net's checkpoints, whose two branches come in either order."""
 
 from crosscam.cards import ModelCard
-from crosscam_export.importers.checkpoint import Checkpoint, renamed
+from crosscam_export.importers.checkpoint import Checkpoint
 from crosscam_export.networks.abdnet import ABDNet, ABDNetSettings
+from crosscam_export.tensor_files import renamed
 
 
 def load(checkpoint: Checkpoint) -> tuple[ABDNet, ModelCard]:
-    # The order was an accident of each training process, and the branches' last stages look alike.
+    # The order differs between the authors' training runs, and only the attentive branch has a reduction.
     first_attends = any(key.startswith("branches.0.1.reduction.") for key in checkpoint.weights)
     attentive, whole = ("branches.0", "branches.1") if first_attends else ("branches.1", "branches.0")
     rules = {
@@ -39,6 +40,7 @@ def load(checkpoint: Checkpoint) -> tuple[ABDNet, ModelCard]:
         "classes": checkpoint.shape(classifier, 2)[0] if classifier in checkpoint.weights else 0,
     }
     network = ABDNet(ABDNetSettings.checked(settings, checkpoint.path))
+    # The authors' model holds this one parameter under two names.
     second_name = r"common_branch\.shallow_cam\._cam_module_abc\.gamma"
     checkpoint.fill(network, lambda name: [renamed(name, rules)], unused=second_name)
     return network, ModelCard(architecture="abdnet")

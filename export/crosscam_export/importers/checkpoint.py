@@ -22,6 +22,8 @@ class _Skipped:
     def __setstate__(self, _: object) -> None: ...
 
 
+CENTRED = (0.5, 0.5, 0.5)
+"""The mean and deviation with which TransReID's and SSAN's authors scale pixels to between -1 and 1."""
 _NUMPY_NAMES = ("numpy.dtype", "numpy.core.multiarray.scalar", "numpy._core.multiarray.scalar")
 
 
@@ -82,13 +84,6 @@ class Checkpoint:
             raise self.misfit(faults)
 
 
-def renamed(name: str, rules: Mapping[str, str]) -> str:
-    """`name` after each substitution in turn."""
-    for pattern, replacement in rules.items():
-        name = re.sub(pattern, replacement, name)
-    return name
-
-
 def _unpickle(path: Path) -> object:
     try:
         skipping_numpy = torch.serialization.safe_globals([(_Skipped, name) for name in _NUMPY_NAMES])
@@ -96,6 +91,8 @@ def _unpickle(path: Path) -> object:
             return torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # A damaged pickle can raise nearly anything.
         asked_for = isinstance(error, pickle.UnpicklingError) and re.search(r"GLOBAL (\S+)", str(error))
+        if asked_for and asked_for[1].startswith("ultralytics."):
+            raise InputError(f"{path} is a detector, not a re-ID model. Give it as `--detector`.") from None
         if asked_for:
             raise InputError(
                 f"{path} holds more than weights: loading it would run {asked_for[1]}, so it is refused. "

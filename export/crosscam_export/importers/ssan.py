@@ -6,11 +6,11 @@ from typing import NoReturn
 
 from crosscam.cards import ModelCard
 from crosscam.errors import InputError
-from crosscam_export.importers.checkpoint import Checkpoint, renamed
+from crosscam_export.importers.checkpoint import CENTRED, Checkpoint
 from crosscam_export.networks.ssan import SSAN, SSANSettings
+from crosscam_export.tensor_files import renamed
 
 VOCABULARY_FILE = "ind2word.pkl"
-_HALF = (0.5, 0.5, 0.5)
 _THEIR_NAMES = {
     r"^backbone\.conv1": "ImageExtract.0",
     r"^backbone\.bn1": "ImageExtract.1",
@@ -47,7 +47,7 @@ def load(checkpoint: Checkpoint) -> tuple[SSAN, ModelCard]:
         return [key.format(part=part) for part in range(network.settings.parts if "{part}" in key else 1)]
 
     checkpoint.fill(network, sources)
-    return network, ModelCard(architecture="ssan", mean=_HALF, std=_HALF, vocabulary=vocabulary)
+    return network, ModelCard(architecture="ssan", mean=CENTRED, std=CENTRED, vocabulary=vocabulary)
 
 
 class _PlainUnpickler(pickle.Unpickler):

@@ -4,12 +4,13 @@ import re
 
 from crosscam.cards import IMAGENET_MEAN, IMAGENET_STD, ModelCard
 from crosscam.errors import InputError
+from crosscam_export.datasets import sie_camera_names
 from crosscam_export.datasets.layouts import VERI_VIEW_OF_HEADING, VERI_VIEWS
-from crosscam_export.importers.checkpoint import Checkpoint, renamed
+from crosscam_export.importers.checkpoint import CENTRED, Checkpoint
 from crosscam_export.networks.transreid import TransReID, TransReIDSettings
+from crosscam_export.tensor_files import renamed
 
 PRESETS = ("vit", "deit")
-_HALF = (0.5, 0.5, 0.5)
 _PERSON_HW, _TALL_HW, _VEHICLE_HW = (256, 128), (384, 128), (256, 256)
 _INPUT_AND_STRIDE_BY_PATCHES = {
     128: (_PERSON_HW, 16),
@@ -62,9 +63,9 @@ def load(checkpoint: Checkpoint) -> tuple[TransReID, ModelCard]:
     as_imagenet = is_vehicle and checkpoint.preset == "deit"
     return network, ModelCard(
         architecture="transreid",
-        mean=IMAGENET_MEAN if as_imagenet else _HALF,
-        std=IMAGENET_STD if as_imagenet else _HALF,
-        sie_cameras=tuple(f"{dataset}/{number + 1}" for number in range(settings.cameras)),
+        mean=IMAGENET_MEAN if as_imagenet else CENTRED,
+        std=IMAGENET_STD if as_imagenet else CENTRED,
+        sie_cameras=sie_camera_names(dataset, settings.cameras),
         sie_views=settings.views,
         view_of_heading=VERI_VIEW_OF_HEADING if settings.views else (),
     )

@@ -8,9 +8,6 @@ from torch import Tensor, nn
 
 from crosscam.validation import StrictModel
 
-UNKNOWN = -1
-"""Stands for a camera or a view that the network was not trained on."""
-
 
 class Batch(NamedTuple):
     images: Tensor
@@ -25,6 +22,10 @@ class Settings(StrictModel):
     input_hw: tuple[PositiveInt, PositiveInt] = (384, 128)
     classes: NonNegativeInt = 0
     """Training identities. A finished model has none, and so no classifiers."""
+
+    def for_card(self) -> dict[str, Any]:
+        """The fields of a `ModelCard` from which the finished network is rebuilt."""
+        return {"settings": self.model_dump(mode="json", exclude={"classes"}), "input_hw": self.input_hw}
 
 
 class Network(nn.Module):
@@ -48,6 +49,10 @@ class Network(nn.Module):
     def load_backbone(self, weights: Mapping[str, Tensor]) -> None:
         """Start from pretrained weights, named as on the model hub."""
         raise NotImplementedError
+
+    def weights_without_classifiers(self) -> dict[str, Tensor]:
+        """The classifiers serve only one training set."""
+        return {name: w for name, w in self.state_dict().items() if not name.startswith("classifiers.")}
 
     def depth_in_backbone(self, parameter: str) -> int:
         """0 for a new parameter, 1 for the top of the pretrained backbone, and more toward its input."""

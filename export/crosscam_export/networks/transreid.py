@@ -28,6 +28,7 @@ class TransReIDSettings(Settings):
     """DINOv2's blocks have a gain on each residual."""
     cameras: NonNegativeInt = 0
     views: NonNegativeInt = 0
+    """The size of the SIE table. Training takes both from the data, as the recipe's `sie` asks."""
     sie_weight: float = 3.0
     jpm: bool = False
     jpm_shift: PositiveInt = 5
@@ -148,6 +149,8 @@ class TransReID(Network):
     def load_backbone(self, weights: Mapping[str, Tensor]) -> None:
         """A network shallower than its backbone takes the first blocks."""
         given = rename_hub_weights(weights)
+        if "blocks.0.gain1" in given and not self.settings.layer_scale:
+            raise ValueError("its blocks have gains, which need `layer_scale: true`")
         given["positions"] = resize_positions(given["positions"], self.settings.grid_hw)
         state = self.state_dict()
         for name in filter(self.depth_in_backbone, state):

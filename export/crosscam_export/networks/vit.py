@@ -1,11 +1,12 @@
 """The transformer block, and the pretrained transformers that it can start from."""
 
-import re
 from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from crosscam_export.tensor_files import renamed
 
 NORM_EPSILON = 1e-6
 
@@ -72,15 +73,11 @@ _HUB_NAMES = {
 
 def rename_hub_weights(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """A Hugging Face ViT or DINOv2 in our names, with its three attention projections joined."""
-    renamed = {}
-    for name, tensor in weights.items():
-        for pattern, replacement in _HUB_NAMES.items():
-            name = re.sub(pattern, replacement, name)
-        renamed[name] = tensor
-    for name in [name for name in renamed if ".query." in name]:
-        parts = [renamed.pop(name.replace("query", part)) for part in ("query", "key", "value")]
-        renamed[name.replace("query", "qkv")] = torch.cat(parts)
-    return renamed
+    ours = {renamed(name, _HUB_NAMES): tensor for name, tensor in weights.items()}
+    for name in [name for name in ours if ".query." in name]:
+        parts = [ours.pop(name.replace("query", part)) for part in ("query", "key", "value")]
+        ours[name.replace("query", "qkv")] = torch.cat(parts)
+    return ours
 
 
 def resize_positions(positions: Tensor, grid_hw: tuple[int, int]) -> Tensor:

@@ -9,20 +9,19 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from crosscam.engines.sources import ModelSource, is_onnx
+from crosscam.cards import UNKNOWN, card_path
 from crosscam.errors import InputError
 from crosscam.search.words import Vocabulary
 from crosscam.store import Store
 from crosscam_export.datasets import Record
-from crosscam_export.models import Model, build_network, load_model, save_model
+from crosscam_export.models import Model, build_network, load_named_model, save_model
 from crosscam_export.networks import SSAN, TransReID
-from crosscam_export.networks.base import UNKNOWN
 from crosscam_export.training.batches import TrainingSet
 from crosscam_export.training.devices import choose_device
 from crosscam_export.training.recipe import Augmentation, Optimisation, Recipe
 from crosscam_export.training.trainer import Trainer
 
-log = logging.getLogger("crosscam")
+log = logging.getLogger(__name__)
 CROPS_IN_A_GROUP = 4
 MOST_CROPS_OF_AN_IDENTITY = 64
 MOST_IDENTITIES = 2000
@@ -38,7 +37,7 @@ AUGMENT = Augmentation(
 
 
 def adapt(run: Path, out: Path, kind: str, steps: int, device: str = "auto") -> None:
-    if out.suffix != ".safetensors" or out.exists() or not out.parent.is_dir():
+    if out.suffix != ".safetensors" or out.exists() or card_path(out).exists() or not out.parent.is_dir():
         raise InputError(f"Cannot write {out}. Give --out a new .safetensors name in a folder that exists.")
     target = choose_device(device)
     with Store.reading(run) as store, tempfile.TemporaryDirectory() as folder:
@@ -60,9 +59,11 @@ def adapt(run: Path, out: Path, kind: str, steps: int, device: str = "auto") -> 
             teacher_weight=TEACHER_WEIGHT,
         )
         data = TrainingSet(records, recipe, original.network.settings.input_hw, Vocabulary(()))
-    data.recipe = recipe.model_copy(update={"epochs": math.ceil(steps / len(data.epoch(0)))})
+    steps_an_epoch = len(data.epoch(0))
+    epochs = math.ceil(steps / steps_an_epoch)
+    data.recipe = recipe.model_copy(update={"epochs": epochs})
     seen = f"{len(records)} model-labelled crops of {identities} identities"
-    log.info("Adapting the %s model to %s.", kind, seen)
+    log.info("Adapting the %s model to %s, in about %d steps.", kind, seen, epochs * steps_an_epoch)
     model = _for_site(original, identities, cameras, seen)
     Trainer(model, data, target, teacher=original).run()
     save_model(out, model)
@@ -73,14 +74,12 @@ def _model_of_run(store: Store, run: Path, kind: str) -> Model:
     used = (store.note("models") or {}).get(kind)
     if not used:
         raise InputError(f"{run} holds no {kind} crops. Give the folder of a `crosscam run` that saw some.")
-    source = ModelSource.reid(used["name"])
-    if is_onnx(source.location):
-        raise InputError(
-            f"{run} was made with {source.name}, and an ONNX file cannot be trained. Use another model."
-        )
-    model = load_model(Path(source.location), source.preset)
+    try:
+        model = load_named_model(used["name"])
+    except InputError as error:
+        raise InputError(f"The {kind} model of {run} cannot be adapted. {error}") from None
     if isinstance(model.network, SSAN):
-        raise InputError(f"{source.name} is a text model, and a run has no captions. Use another model.")
+        raise InputError(f"{used['name']} is a text model, and a run has no captions. Use another model.")
     return model
 
 
@@ -108,7 +107,8 @@ def _write_crops(
 def _for_site(original: Model, identities: int, cameras: list[str], seen: str) -> Model:
     """A copy with new classifiers and, for TransReID, an SIE row for each of the site's cameras."""
     network, card = original
-    settings, weights = network.settings.model_dump() | {"classes": identities}, network.state_dict()
+    settings = network.settings.model_dump() | {"classes": identities}
+    weights = network.weights_without_classifiers()
     facts: dict[str, object] = {
         "training_data": f"{card.training_data}; then a site's {seen}",
         "accuracy": {},
@@ -122,6 +122,5 @@ def _for_site(original: Model, identities: int, cameras: list[str], seen: str) -
         settings["frozen_epochs"] = 0
     torch.manual_seed(0)
     copy = build_network(card.architecture, settings, "adapt")
-    kept = {name: tensor for name, tensor in weights.items() if not name.startswith("classifiers.")}
-    copy.load_state_dict(copy.state_dict() | kept)
+    copy.load_state_dict(copy.state_dict() | weights)
     return Model(copy, card.model_copy(update=facts))

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from crosscam.cards import IMAGENET_MEAN, IMAGENET_STD
+from crosscam.cards import IMAGENET_MEAN, IMAGENET_STD, PixelMean
 from crosscam.validation import StrictModel, read_yaml
 from crosscam_export.tensor_files import Storage
 
@@ -54,7 +54,7 @@ class Recipe(StrictModel):
     """What TransReID is told about each picture. The counts come from the data."""
     backbone: str | None = None
     """A model hub name or a safetensors file. With none, training starts from random weights."""
-    mean: tuple[float, float, float] = IMAGENET_MEAN
+    mean: PixelMean = IMAGENET_MEAN
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = IMAGENET_STD
 
     epochs: PositiveInt
@@ -74,6 +74,8 @@ class Recipe(StrictModel):
     def _fits(self) -> Self:
         if (each := self.images_per_identity) and (self.batch % each or self.batch == each):
             raise ValueError(f"batch {self.batch} must hold two or more groups of {each} images_per_identity")
+        if self.sie and self.network != "transreid":
+            raise ValueError(f"sie is for transreid, and the network is {self.network}; remove it")
         return self
 
     @classmethod

@@ -6,23 +6,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from crosscam.cards import UNKNOWN
 from crosscam.errors import InputError
 from crosscam.search.words import Vocabulary
-from crosscam_export.datasets import Dataset, Record
+from crosscam_export.datasets import Dataset, Record, sie_camera_names
 from crosscam_export.models import Model
 from crosscam_export.networks import SSAN
-from crosscam_export.networks.base import UNKNOWN
 from crosscam_export.training.batches import pad_tokens
 from crosscam_export.training.devices import mixed_precision
 from crosscam_export.training.images import Normaliser, decode_images, unit_range
 
 RANKS = (1, 5, 10)
 CHUNK = 128
-
-
-def sie_camera_names(dataset: Dataset) -> tuple[str, ...]:
-    """Named after their dataset, so that a site's own `cam1` is never taken for one of them."""
-    return tuple(f"{dataset.name}/{number + 1}" for number in range(dataset.cameras))
 
 
 def rank_scores(
@@ -51,7 +46,7 @@ def rank_scores(
 
 
 @torch.inference_mode()
-def embed_records(model: Model, records: Sequence[Record], camera_rows: Sequence[int] = ()) -> Tensor:
+def _embed_records(model: Model, records: Sequence[Record], camera_rows: Sequence[int] = ()) -> Tensor:
     """Unit vectors. `camera_rows` holds the SIE row of each of the dataset's cameras, if they have any."""
     network, card = model
     device = next(network.parameters()).device
@@ -69,7 +64,12 @@ def embed_records(model: Model, records: Sequence[Record], camera_rows: Sequence
 
 def evaluate_pictures(embed: Callable[[Sequence[Record]], Tensor], dataset: Dataset) -> dict[str, float]:
     if not dataset.query or not dataset.gallery:
-        raise InputError(f"{dataset.name} has no test pictures. Add `query` and `gallery` folders.")
+        raise InputError(f"{dataset.name} has no query pictures or no gallery. Add its test split.")
+    if dataset.query == dataset.gallery:
+        # As in a caption set. Giving each picture a camera of its own keeps it from matching itself.
+        vectors = embed(dataset.query)
+        labels = torch.tensor([(record.identity, index) for index, record in enumerate(dataset.query)])
+        return rank_scores(vectors, labels, vectors, labels)
     return rank_scores(
         embed(dataset.query), _labels(dataset.query), embed(dataset.gallery), _labels(dataset.gallery)
     )
@@ -81,12 +81,14 @@ def evaluate_model(model: Model, dataset: Dataset, unseen_cameras: bool = False)
     network, card = model
     if not isinstance(network, SSAN):
         known = {} if unseen_cameras else {name: row for row, name in enumerate(card.sie_cameras)}
-        rows = [known.get(name, UNKNOWN) for name in sie_camera_names(dataset)]
-        return evaluate_pictures(lambda records: embed_records(model, records, rows), dataset)
+        rows = [known.get(name, UNKNOWN) for name in sie_camera_names(dataset.name, dataset.cameras)]
+        return evaluate_pictures(lambda records: _embed_records(model, records, rows), dataset)
     captions = [(text, record.identity) for record in dataset.query for text in record.captions]
     if not captions:
-        raise InputError(f"{dataset.name} has no captions to test a text model with. Use a set that has.")
-    vocabulary, gallery = Vocabulary(card.vocabulary), embed_records(model, dataset.gallery)
+        raise InputError(
+            f"{dataset.name} has no captions for a text model. With Market-1501, add --attributes."
+        )
+    vocabulary, gallery = Vocabulary(card.vocabulary), _embed_records(model, dataset.gallery)
     # A caption with no known word still counts, as one padding token.
     tokens = torch.from_numpy(pad_tokens([vocabulary.encode(text)[0] or [0] for text, _ in captions]))
     queries = [

@@ -9,10 +9,10 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from crosscam.cards import UNKNOWN
 from crosscam.errors import CrosscamError
 from crosscam_export.models import Model
 from crosscam_export.networks import Batch, Network
-from crosscam_export.networks.base import UNKNOWN
 from crosscam_export.networks.losses import distillation_loss
 from crosscam_export.tensor_files import read_tensors, write_tensors
 from crosscam_export.training.augment import augment
@@ -21,7 +21,7 @@ from crosscam_export.training.devices import ReplayedStep, mixed_precision
 from crosscam_export.training.images import Normaliser, unit_range
 from crosscam_export.training.optimiser import make_optimiser, rate_share, set_rate
 
-log = logging.getLogger("crosscam")
+log = logging.getLogger(__name__)
 CHECKPOINT_EVERY_S = 60.0
 REPORT_EVERY_S = 10.0
 
@@ -52,15 +52,25 @@ class Trainer:
         return model.network, Normaliser(model.card, model.network.settings.input_hw, device)
 
     def run(self) -> None:
+        try:
+            self._run_epochs()
+        except torch.OutOfMemoryError:
+            raise CrosscamError(
+                f"The GPU has too little free memory for batches of {self.recipe.batch}. "
+                "Free some, or use --device cpu or a recipe with a smaller `batch`."
+            ) from None
+        self.network.eval()
+
+    def _run_epochs(self) -> None:
         phase: int | None = None
         step: Callable[[Batch], Tensor] = self._step
         saved_at = reported_at = time.monotonic()
         seen, loss = 0, torch.zeros(())
         while self.epoch < self.recipe.epochs:
-            learning = self._learning()
+            trainable = self._count_trainable()
             last_phase, phase = phase, self.network.start_epoch(self.epoch)
-            if self._learning() > learning:
-                # Moments gathered against a frozen backbone mislead once it thaws.
+            if self._count_trainable() > trainable:
+                # The optimiser's averages from a frozen backbone do not suit one that learns.
                 self.optimiser.state.clear()
             if phase != last_phase and self.device.type == "cuda":
                 step = ReplayedStep(self._step)
@@ -90,9 +100,8 @@ class Trainer:
                     saved_at = time.monotonic()
             self.epoch, self.batches_done = self.epoch + 1, 0
         self._finite(loss)
-        self.network.eval()
 
-    def _learning(self) -> int:
+    def _count_trainable(self) -> int:
         return sum(parameter.requires_grad for parameter in self.network.parameters())
 
     def _step(self, batch: Batch) -> Tensor:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from crosscam.errors import InputError
 from crosscam.exporter import run_exporter
 
 Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where to compute.")]
@@ -14,6 +15,10 @@ Attributes = Annotated[
     Path | None,
     Option(metavar="FILE", help="Market-1501's market_attribute.mat, from which captions are generated."),
 ]
+_EVALUATE_USAGE = (
+    "Give a model (person, vehicle, text, or a file such as DIR/model.safetensors) and then a dataset's "
+    "unpacked folder, or a run's folder and then a truth CSV file."
+)
 
 
 class Kind(StrEnum):
@@ -28,7 +33,7 @@ def train(
         Path, Option(metavar="DIR", help="For the model. Training that stopped there carries on.")
     ],
     attributes: Attributes = None,
-    teacher: Annotated[Path | None, Option(metavar="MODEL", help="A larger model to learn from.")] = None,
+    teacher: Annotated[str | None, Option(metavar="MODEL", help="A larger model to learn from.")] = None,
     device: Device = "auto",
 ) -> None:
     """Train a re-ID network by a recipe."""
@@ -52,11 +57,21 @@ def evaluate(
     device: Device = "auto",
 ) -> None:
     """Score a model on a dataset (mAP, CMC), or a run against truth (IDF1, HOTA). Prints JSON."""
-    if against.is_file() or (Path(subject).is_dir() and not against.is_dir()):
+    from crosscam.engines import ModelSource
+
+    if not against.exists():
+        raise InputError(f"{against} does not exist. {_EVALUATE_USAGE}")
+    if against.is_file():
+        if not any(Path(subject, name).exists() for name in ("tracks.csv", "tracklets.csv")):
+            raise InputError(f"{against} is a file, and {subject} is not a finished run. {_EVALUATE_USAGE}")
         from crosscam.scoring import score_run
 
         print(json.dumps(score_run(against, Path(subject), label)))
         return
+    try:
+        ModelSource.reid(subject)
+    except InputError as error:
+        raise InputError(f"{error} {_EVALUATE_USAGE}") from None
     run_exporter(
         "evaluate",
         model=subject,
@@ -73,7 +88,9 @@ def adapt(
         Path | None, Option(metavar="FILE", help="Default: DIR/adapted-KIND.safetensors. Never overwritten.")
     ] = None,
     kind: Annotated[Kind, Option(help="Which of the run's models to adapt.")] = Kind.person,
-    steps: Annotated[int, Option(min=1, help="More take longer, and suit a run with many identities.")] = 200,
+    steps: Annotated[
+        int, Option(min=1, help="Training steps, rounded up to whole passes over the run's crops.")
+    ] = 200,
     device: Device = "auto",
 ) -> None:
     """Fine-tune a run's re-ID model on the run's own tracklets, with no labels."""

@@ -1,65 +1,25 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from PIL import Image
 
 from crosscam.cards import ModelCard
 from crosscam.cli import training as cli
 from crosscam.errors import CrosscamError, InputError
 from crosscam_export.datasets import read_dataset
-from crosscam_export.models import build_network
+from crosscam_export.models import build_network, load_model
 from crosscam_export.networks import NETWORKS
 from crosscam_export.training import trainer
 from crosscam_export.training.augment import augment
 from crosscam_export.training.batches import identity_batches
-from crosscam_export.training.evaluate import evaluate
 from crosscam_export.training.optimiser import rate_share
 from crosscam_export.training.recipe import Augmentation, Optimisation, Recipe
-from crosscam_export.training.retrieval import evaluate_model, rank_scores
+from crosscam_export.training.retrieval import evaluate_model
 from crosscam_export.training.train import train, untrained_model
 from tests.small_networks import SETTINGS
-
-COLOURS = {"red": (200, 40, 40), "green": (40, 200, 40), "blue": (40, 40, 200), "white": (200, 200, 200)}
-
-
-def picture(path, top, random):
-    """A small patch of the person's colour in clutter, so that an untrained network does badly."""
-    pixels = random.integers(0, 256, (4, 2, 3)).repeat(8, 0).repeat(8, 1).astype(np.uint8)
-    pixels[10:22, 4:12] = COLOURS[top]
-    path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(pixels).save(path)
-
-
-@pytest.fixture(scope="module")
-def pictures(tmp_path_factory):
-    folder, random = tmp_path_factory.mktemp("pictures"), np.random.default_rng(0)
-    for split, count in (("train", 16), ("query", 4), ("gallery", 8)):
-        for colour in COLOURS:
-            for index in range(count):
-                picture(folder / split / colour / f"{index}_c{1 + index % 2}.png", colour, random)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def captioned(tmp_path_factory):
-    folder, random, rows = tmp_path_factory.mktemp("captioned"), np.random.default_rng(0), []
-    for identity, colour in enumerate(COLOURS):
-        for index in range(24):
-            picture(folder / "imgs" / f"{colour}{index}.png", colour, random)
-            split = "train" if index < 16 else "test"
-            rows.append(
-                {
-                    "id": identity,
-                    "split": split,
-                    "file_path": f"{colour}{index}.png",
-                    "captions": [f"a {colour} top"],
-                }
-            )
-    (folder / "reid_raw.json").write_text(json.dumps(rows))
-    return folder
 
 
 def write_recipe(folder, network="transreid", **keys):
@@ -122,6 +82,9 @@ def test_other_work_in_the_folder_is_never_overwritten(tmp_path, pictures):
     train(write_recipe(tmp_path, epochs=1), pictures, tmp_path / "out")
     with pytest.raises(InputError, match="another recipe"):
         train(write_recipe(tmp_path), pictures, tmp_path / "out")
+    (tmp_path / "out/training.json").write_text("{")
+    with pytest.raises(InputError, match="another recipe"):
+        train(write_recipe(tmp_path, epochs=1), pictures, tmp_path / "out")
     with pytest.raises(InputError, match="in use for something else"):
         train(write_recipe(tmp_path), pictures, tmp_path)
 
@@ -133,6 +96,9 @@ def test_other_work_in_the_folder_is_never_overwritten(tmp_path, pictures):
         ({"settings": {"dept": 3}}, "the nearest valid one is 'depth'"),
         ({"batch": 64}, "needs 16 identities and the data has 4"),
         ({"network": "ssan"}, "no captions"),
+        ({"network": "scsn", "sie": ["cameras"]}, "sie is for transreid"),
+        ({"settings": SETTINGS["transreid"] | {"cameras": 1}}, "has 1 cameras, .* list cameras under `sie`"),
+        ({"mean": [124, 116, 104]}, "mean: is for pixels from 0 to 1"),
         ({"teacher_weight": 1}, "--teacher"),
         ({"backbone": "missing.safetensors"}, "missing.safetensors is not a readable"),
     ],
@@ -141,6 +107,13 @@ def test_a_bad_recipe_is_refused_before_anything_is_written(tmp_path, pictures, 
     with pytest.raises(InputError, match=message):
         train(write_recipe(tmp_path, **keys), pictures, tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_model_that_cannot_be_measured_is_kept_and_named(tmp_path, pictures):
+    data = shutil.copytree(pictures, tmp_path / "data", ignore=shutil.ignore_patterns("gallery"))
+    with pytest.raises(InputError, match=r"model\.safetensors is trained and can be used.*no gallery"):
+        train(write_recipe(tmp_path, epochs=1), data, tmp_path / "out")
+    assert load_model(tmp_path / "out/model.safetensors").card.accuracy == {}
 
 
 def test_diverged_training_gives_no_model(tmp_path, pictures):
@@ -164,24 +137,6 @@ def test_the_commands_train_and_evaluate(tmp_path, pictures, capfd):
     cli.evaluate(model, pictures)
     scores = json.loads(capfd.readouterr().out)
     assert scores["mAP"] == ModelCard.beside(Path(model)).accuracy[f"{pictures.name} mAP"]
-
-
-def test_an_onnx_file_is_evaluated(standins, pictures, capsys):
-    evaluate(str(standins.embedder), pictures)
-    assert set(json.loads(capsys.readouterr().out)) == {"mAP", "rank1", "rank5", "rank10"}
-
-
-def test_the_shipped_vehicle_model_finds_held_out_vehicles(reference_data, capsys):
-    evaluate("vehicle", reference_data / "scenes/vehicles")
-    assert json.loads(capsys.readouterr().out)["rank1"] >= 90
-
-
-def test_ranking_follows_the_standard_protocol():
-    gallery = torch.tensor([[0.9], [0.8], [0.7], [0.6], [0.5]])
-    # The query's own camera does not count, which leaves its matches second and fourth.
-    labels = torch.tensor([[1, 0], [2, 0], [1, 1], [3, 1], [1, 2]])
-    scores = rank_scores(torch.ones(2, 1), torch.tensor([[1, 0], [9, 0]]), gallery, labels)
-    assert scores == {"mAP": 100 * (1 / 2 + 2 / 4) / 2, "rank1": 0, "rank5": 100, "rank10": 100}
 
 
 def test_a_batch_holds_groups_of_different_identities_and_no_picture_twice():

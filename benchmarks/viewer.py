@@ -2,8 +2,8 @@
 
     python -m benchmarks.viewer [--identities 100000] [--folder DIR] [--sentence TEXT]
 
-A synthetic site is written to DIR, or to a temporary folder, unless DIR holds a run already. A search by
-sentence first embeds every crop, so --sentence suits a real run of modest size.
+A synthetic site is written to DIR, or to a temporary folder, unless DIR holds a run already, which is only
+read. A search by sentence first embeds every crop, so --sentence suits a real run of modest size.
 """
 
 import argparse
@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count, pairwise
 from pathlib import Path
@@ -26,6 +26,7 @@ from crosscam.embedding import load_embedder
 from crosscam.matching.records import CameraLink, Link, Matching, Piece
 from crosscam.outputs.report import write_report
 from crosscam.store import FILE_NAME, Coverage, Store
+from crosscam.store.ledger import Ledger
 from crosscam.updates import PATH_DTYPE, Sample, TrackUpdate
 
 CAMERAS = ["gate", "lobby", "lifts", "hall", "canteen", "yard", "dock", "car park"]
@@ -66,6 +67,18 @@ def write_site(folder: Path, identities: int) -> None:
         write_report(store)
 
 
+def add_sighting(folder: Path) -> None:
+    """As a live site does."""
+    with Store.writing(folder) as store, store.transaction():
+        camera, sample = CAMERAS[0], next(store.conclusions.samples())
+        track = store.observations.last_track_numbers()[camera] + 1
+        path = np.array([(0, START_S, (0, 0, 40, 99), 0.9, 1)], PATH_DTYPE)
+        samples = (Sample(START_S, 0, 0.8, False, b"", sample.embedding),)
+        update = TrackUpdate(camera, track, 0, "person", "person", "", (640, 480), path, samples, "m", True)
+        store.observations.add(update)
+        Ledger(store.db).name((camera, track), 3, None)
+
+
 @contextmanager
 def serving(folder: Path) -> Iterator[httpx.Client]:
     command = [sys.executable, "-m", "crosscam", "serve", folder, "--port", "0"]
@@ -78,13 +91,20 @@ def serving(folder: Path) -> Iterator[httpx.Client]:
             process.terminate()
 
 
-def measure(client: httpx.Client, path: str, photo: bytes | None = None) -> None:
+def measure(
+    client: httpx.Client,
+    path: str,
+    remark: str = "",
+    photo: bytes | None = None,
+    before_each: Callable[[], None] = lambda: None,
+) -> None:
     times_ms = []
     for _ in range(1 + REPEATS):
+        before_each()
         start = time.perf_counter()
         client.request("POST" if photo else "GET", path, content=photo).raise_for_status()
         times_ms.append(1000 * (time.perf_counter() - start))
-    print(f"{times_ms[0]:9.0f}{statistics.median(times_ms[1:]):9.0f}  {path}{' (a crop)' if photo else ''}")
+    print(f"{times_ms[0]:9.0f}{statistics.median(times_ms[1:]):9.0f}  {path} {remark}".rstrip())
 
 
 def main() -> None:
@@ -95,7 +115,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.folder or Path(scratch)
-        if not (folder / FILE_NAME).exists():
+        if is_synthetic := not (folder / FILE_NAME).exists():
             write_site(folder, arguments.identities)
         print(f"report.html: {(folder / 'report.html').stat().st_size / 1e6:.1f} MB")
         start = time.perf_counter()
@@ -109,7 +129,9 @@ def main() -> None:
             picture = client.get("/api/identities/1").json()["stops"][0]["picture"]
             for path in (picture, "/api/identities/1/route.csv", "/search?like=2"):
                 measure(client, path)
-            measure(client, "/search", client.get(picture).content)
+            measure(client, "/search", "(a crop)", client.get(picture).content)
+            if is_synthetic:
+                measure(client, "/search?like=2", "(live)", before_each=lambda: add_sighting(folder))
             if arguments.sentence:
                 measure(client, str(httpx.URL("/search", params={"text": arguments.sentence})))
 

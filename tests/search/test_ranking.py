@@ -1,6 +1,7 @@
 """Ranking, filters and the index, on stores made by hand."""
 
 import math
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from crosscam import InputError, Searcher, Store
 from crosscam.matching.records import Matching
 from crosscam.search.filters import Scope
+from crosscam.store.ledger import Ledger
 from tests.store.sites import update, whole, write_site
 
 NOON_S = datetime(2024, 1, 31, 11, tzinfo=UTC).timestamp()
@@ -148,13 +150,50 @@ def test_the_shortlist_keeps_what_an_exact_scan_finds(tmp_path):
 
 
 @pytest.mark.parametrize("chunk", [2, 4096])
-def test_an_open_searcher_follows_a_live_sites_new_tracks_and_merges(tmp_path, monkeypatch, chunk):
+def test_a_searcher_follows_a_live_sites_new_tracks_longer_tracks_and_merges(tmp_path, monkeypatch, chunk):
     monkeypatch.setattr("crosscam.search.index._CHUNK", chunk)
-    with Searcher.open(write(tmp_path)) as searcher:
-        assert [hit.identity.id for hit in searcher.by_vector((1, 0))] == [1, 2, 3]
-        seen = [*SEEN, (update("yard", 3, range(950, 960), embedding=(0.9, 0.1)), 5)]
-        write(tmp_path, seen)
-        assert [hit.identity.id for hit in searcher.by_vector((1, 0))] == [1, 5, 2, 3]
-        merged = [whole(track, 1 if identity == 2 else identity) for track, identity in seen]
-        write_site(tmp_path, [], Matching(merged, aliases={2: 1}))
-        assert [hit.identity.id for hit in searcher.by_vector((1, 0))] == [1, 5, 3]
+    with Searcher.open(write(tmp_path)) as searcher, Store.writing(tmp_path) as store:
+
+        def found(**filters):
+            numbers = [hit.identity.id for hit in searcher.by_vector((1, 0), **filters)]
+            assert numbers == [number for number, _ in ranked(tmp_path, **filters)]  # From the saved index.
+            return numbers
+
+        ledger = Ledger(store.db)
+        assert found() == [1, 2, 3]
+        store.observations.add(update("dock", 1, range(950, 960), embedding=(0.9, 0.1)))
+        assert found() == [1, 2, 3]
+        ledger.name(("dock", 1), 5, None)
+        assert (found(), found(cameras=["dock"]), found(since=100)) == ([1, 5, 2, 3], [5], [])
+        store.observations.add(update("dock", 1, range(1000, 1010), sequence=1, embedding=(0, 1)))
+        ledger.extend(("dock", 1))
+        assert (found(), found(since=100)) == ([1, 2, 5, 3], [5])
+        ledger.merge(2, 1, (0.9, {}))
+        assert (found(), found(since=90, until=91)) == ([1, 5, 3], [1])
+        store.conclusions.replace_clocks({"gate": 500})
+        assert found(since=500) == [1, 3]
+
+
+def test_the_index_of_a_later_state_is_not_used_for_a_restored_store(tmp_path, monkeypatch):
+    monkeypatch.setattr("crosscam.search.index._CHUNK", 2)
+    backup = (write(tmp_path) / "site.db").read_bytes()
+    with Store.writing(tmp_path) as store:
+        Ledger(store.db).merge(2, 1, (0.9, {}))
+    assert ranked(tmp_path) == [(1, 1), (3, 0)]
+    (tmp_path / "site.db").write_bytes(backup)
+    assert ranked(tmp_path) == [(1, 1), (2, 0.8), (3, 0)]
+
+
+def test_a_kind_that_looks_like_a_path_stays_in_the_cache_folder(tmp_path):
+    write(tmp_path / "run", [(replace(update(), kind="../../boat"), 1)])
+    assert ranked(tmp_path / "run", kind="../../boat") == [(1, 1)]
+    assert [path.parent for path in tmp_path.rglob("*.index")] == [tmp_path / "run" / "search"]
+
+
+def test_a_camera_that_gave_no_frame_has_no_results(tmp_path):
+    assert ranked(write(tmp_path, cameras=["dock", "gate", "yard"]), cameras=["dock"]) == []
+
+
+def test_pixels_that_are_not_rgb_are_refused(tmp_path):
+    with Searcher.open(write(tmp_path)) as searcher, pytest.raises(InputError, match="uint8 RGB"):
+        searcher.by_photo(np.zeros((80, 32), np.uint8))

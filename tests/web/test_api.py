@@ -97,8 +97,14 @@ def test_a_photo_finds_its_like_and_a_sentence_names_unknown_words(blobs):
 
 
 def test_more_like_this_gives_others_of_the_same_kind(busy):
-    found = numbers(busy.get("/api/search/like/2?top=5").json()["hits"])
-    assert len(found) == 5 and not {1, 2} & set(found)
+    found = busy.get("/api/search/like/2?top=5").json()
+    assert len(found["hits"]) == 5 and not {1, 2} & set(numbers(found["hits"]))
+    assert found["like"]["identity"]["id"] == 2
+
+
+def test_the_indexes_are_built_before_any_search(tmp_path):
+    with viewing(write_busy_site(tmp_path)):
+        wait_until(lambda: {path.stem for path in tmp_path.glob("search/*.index")} == {"person", "vehicle"})
 
 
 @pytest.mark.parametrize(

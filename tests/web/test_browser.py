@@ -113,7 +113,8 @@ def test_filters_outlast_paging_and_an_old_number_leads_to_the_new(page, busy):
 def test_search_by_dropped_photo_by_box_and_by_sentence(page, blobs, tmp_path):
     scene = picture([((40, 40, 90, 180), RED), ((220, 80, 250, 160), BLUE)])
     Image.fromarray(scene).save(tmp_path / "scene.png")
-    page.goto(at(blobs, "/search"))
+    page.goto(at(blobs, "/search?like=1"))
+    expect(page.locator(".like")).to_be_visible()
     carried = page.evaluate_handle(
         """bytes => {
             const carried = new DataTransfer();
@@ -123,8 +124,9 @@ def test_search_by_dropped_photo_by_box_and_by_sentence(page, blobs, tmp_path):
         list((tmp_path / "scene.png").read_bytes()),
     )
     page.dispatch_event("main", "drop", {"dataTransfer": carried})
-    expect(page.locator(".tile").first).to_contain_text("gate")
     has_loaded(page, "#preview")
+    expect(page.locator(".like")).to_have_count(0)
+    expect(page.locator(".tile").first).to_contain_text("gate")
     page.locator(".box[aria-pressed=false]").press("Enter")
     expect(page.locator(".tile").first).to_contain_text("yard")
     expect(page.locator(".box[aria-pressed=true]")).to_be_focused()

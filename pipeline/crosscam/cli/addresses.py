@@ -1,4 +1,4 @@
-"""An address in the wrong place would be quoted in a usage error, or become a folder's name."""
+"""Keeping a camera's password out of usage errors and folder names, when its address is misplaced."""
 
 from collections.abc import Sequence
 from itertools import pairwise

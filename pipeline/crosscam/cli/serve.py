@@ -28,8 +28,8 @@ def serve(
     from crosscam.store import Store
 
     with Store.reading(folder) as store:
-        if store.note("live") and hasattr(os, "nice"):
-            os.nice(_NICENESS)  # Where a live run and the viewer want the same core, the run gets it.
+        if store.note("live"):
+            _give_way_to_the_run()
     from crosscam.web.server import open_viewer
 
     with (
@@ -48,3 +48,13 @@ def serve(
     ):
         print(f"Serving {folder} at {viewer.url} (Ctrl-C stops)", flush=True)
         viewer.run()
+
+
+def _give_way_to_the_run() -> None:
+    """Where a live run and the viewer want the same core, the run gets it."""
+    from threadpoolctl import threadpool_limits
+
+    if hasattr(os, "nice"):
+        os.nice(_NICENESS)
+    # On Linux only threads started from now on are nice, and NumPy has started its own already.
+    threadpool_limits(1, "blas")

@@ -27,11 +27,8 @@ class Scope(NamedTuple):
         cls, store: Store, cameras: Collection[str], since: Moment | None, until: Moment | None
     ) -> Self:
         for camera in cameras:
-            if not _has_camera(store, camera):
-                rows = store.db.execute("SELECT camera FROM tracks UNION SELECT camera FROM coverage")
-                raise InputError(
-                    f"There is no camera '{camera}'. Choose from {', '.join(r[0] for r in rows)}."
-                )
+            if camera not in (known := _camera_names(store)):
+                raise InputError(f"There is no camera '{camera}'. Choose from {', '.join(known)}.")
         since_s = -math.inf if since is None else _time_s(store, since, "--since", time.min)
         until_s = math.inf if until is None else _time_s(store, until, "--until", time.max)
         if not since_s <= until_s:
@@ -39,9 +36,11 @@ class Scope(NamedTuple):
         return cls(cameras, since_s, until_s)
 
 
-def _has_camera(store: Store, camera: str) -> bool:
-    query = "SELECT 1 FROM tracks WHERE camera = :name UNION ALL SELECT 1 FROM coverage WHERE camera = :name"
-    return bool(store.db.execute(query, {"name": camera.encode(errors="replace").decode()}).fetchone())
+def _camera_names(store: Store) -> list[str]:
+    """The site's cameras, including one that gave no frame."""
+    return store.note("cameras") or [
+        camera for (camera,) in store.db.execute("SELECT DISTINCT camera FROM tracks ORDER BY 1")
+    ]
 
 
 def _time_s(store: Store, moment: Moment, option: str, time_of_bare_date: time) -> float:

@@ -1,11 +1,15 @@
 """A compact copy of every sighting's vector, which picks the few that are worth scoring exactly."""
 
+import json
+import math
+import operator
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +20,7 @@ from crosscam.search.vectors import Ids, Vectors
 from crosscam.store import Store
 
 VectorSource = Callable[[Ids], tuple[Ids, Vectors]]
+Rows = NDArray[np.void]
 
 DIRECTIONS = 192
 """The scan costs this many multiplications a sighting, whatever the model's own width."""
@@ -24,64 +29,85 @@ _CHUNK = 4096
 _ROW_DTYPE = np.dtype(
     [("id", "<i8"), ("identity", "<i8"), ("camera", "<i4"), ("start_s", "<f8"), ("end_s", "<f8")]
 )
+_ARRAYS = ("cameras", "rows", "basis", "projected")
+_CHANGED = """id IN (
+    SELECT id FROM pieces WHERE id > :last_sighting
+    UNION SELECT id FROM pieces
+          WHERE track_id IN (SELECT track_id FROM path_chunks WHERE rowid > :last_update)
+    UNION SELECT value FROM json_each(:merged)
+)"""
+
+
+class Version(NamedTuple):
+    """The state of a store. Within one `matching`, sightings are only added, extended and merged."""
+
+    matching: str
+    last_update: int
+    last_sighting: int
+    merges: int
+
+    @classmethod
+    def of(cls, store: Store) -> Self:
+        matching = store.note("site_id"), store.note("matching_id"), store.conclusions.clock_offsets_s()
+        counters = store.db.execute(
+            """SELECT coalesce((SELECT max(rowid) FROM path_chunks), 0),
+                      coalesce((SELECT max(id) FROM pieces), -1), (SELECT count() FROM aliases)"""
+        )
+        return cls(repr(matching), *counters.fetchone())
 
 
 @dataclass(frozen=True)
 class Index:
-    version: str
-    """Names the state of the store, and the model, that this was made from."""
+    version: Version
     cameras: NDArray[np.str_]
-    rows: NDArray[np.void]
-    """The sightings, by identity."""
+    rows: Rows
+    """The sightings that have a vector."""
     basis: Vectors
     """The directions in which the site's vectors vary most, as columns."""
-    projected: Vectors
+    blocks: list[Vectors]
+    """Each row's vector along those directions, cut into blocks so that an update copies only a few."""
 
     @classmethod
-    def build(
-        cls, store: Store, kind: str, source: VectorSource, version: str, earlier: Self | None = None
-    ) -> Self:
-        """`earlier`, of the same matching, spares reading the sightings that have not changed since."""
+    def build(cls, store: Store, kind: str, source: VectorSource) -> Self:
         cameras: dict[str, int] = {}
-        query = "SELECT id, identity, camera, start_s, end_s FROM sightings WHERE kind = ? ORDER BY id"
-        rows = np.fromiter(
-            (
-                (id_, identity, cameras.setdefault(camera, len(cameras)), start_s, end_s)
-                for id_, identity, camera, start_s, end_s in store.db.execute(query, (kind,))
-            ),
-            _ROW_DTYPE,
+        rows = _read_rows(store, cameras, "kind = :kind", {"kind": kind})
+        rows, basis, projected = _project(rows, source, None)
+        return cls(Version.of(store), np.array(list(cameras), np.str_), rows, basis, _cut(projected))
+
+    def updated(self, store: Store, kind: str, source: VectorSource) -> Self:
+        """For a store of the same matching. Only the sightings that a live site has changed are read."""
+        version = Version.of(store)
+        is_small = len(self.rows) < _CHUNK  # So few gave poor directions, and are quick to read again.
+        was_restored = any(map(operator.lt, version[1:], self.version[1:]))
+        if is_small or was_restored:
+            return self.build(store, kind, source)
+        absorbed = [number for (number,) in store.db.execute("SELECT announced FROM aliases")]
+        merged = self.rows["id"][np.isin(self.rows["identity"], absorbed)]
+        cameras = {name: place for place, name in enumerate(self.cameras.tolist())}
+        values = self.version._asdict() | {"kind": kind, "merged": json.dumps(merged.tolist())}
+        changed = _read_rows(store, cameras, f"kind = :kind AND {_CHANGED}", values)
+        rows, _, projected = _project(changed, source, self.basis)
+        kept = ~np.isin(self.rows["id"], changed["id"])
+        masks = np.split(kept, np.cumsum([len(block) for block in self.blocks[:-1]], dtype=int))
+        *blocks, last = (
+            block if mask.all() else block[mask] for block, mask in zip(self.blocks, masks, strict=True)
         )
-        basis = None
-        projected = np.zeros((len(rows), DIRECTIONS), np.float32)
-        has_vector = np.zeros(len(rows), bool)
-        if earlier and len(earlier.rows) >= _CHUNK:  # Fewer would have given poor directions.
-            places = np.searchsorted(rows["id"], earlier.rows["id"]).clip(max=len(rows) - 1)
-            same = rows[places][["id", "end_s"]] == earlier.rows[["id", "end_s"]]
-            basis, has_vector[places[same]] = earlier.basis, True
-            projected[places[same], : basis.shape[1]] = earlier.projected[same]
-        missing = rows["id"][~has_vector]
-        # Each chunk is spread over the whole run, so the first is a fair sample to take the directions from.
-        chunks = -(-len(missing) // _CHUNK)
-        for chunk in range(chunks):
-            ids, vectors = source(missing[chunk::chunks])
-            if len(ids):
-                basis = _main_directions(vectors) if basis is None else basis
-                places = np.searchsorted(rows["id"], ids)
-                projected[places, : basis.shape[1]], has_vector[places] = vectors @ basis, True
-        basis = np.empty((0, 0), np.float32) if basis is None else basis
-        order = np.flatnonzero(has_vector)[np.argsort(rows["identity"][has_vector], kind="stable")]
-        return cls(
-            version, np.array(list(cameras), np.str_), rows[order], basis, projected[order, : basis.shape[1]]
+        return type(self)(
+            version,
+            np.array(list(cameras), np.str_),
+            np.concatenate([self.rows[kept], rows]),
+            self.basis,
+            blocks + _cut(np.concatenate([last, projected])),
         )
 
     @classmethod
     def load(cls, path: Path, matching: str) -> Self | None:
         """None if the file is absent, of another matching, or damaged, which its checksums reveal."""
-        # A spoilt header can raise nearly anything.
+        # A damaged header can raise nearly anything.
         with suppress(Exception), zipfile.ZipFile(path) as archive:
-            if (version := archive.read("version").decode()).startswith(matching):
-                names = ("cameras", "rows", "basis", "projected")
-                return cls(version, *(np.lib.format.read_array(archive.open(name)) for name in names))
+            if (version := Version(*json.loads(archive.read("version")))).matching == matching:
+                cameras, rows, basis, projected = map(np.lib.format.read_array, map(archive.open, _ARRAYS))
+                return cls(version, cameras, rows, basis, _cut(projected))
         return None
 
     def save(self, path: Path) -> None:
@@ -89,21 +115,23 @@ class Index:
         with suppress(OSError):
             path.parent.mkdir(exist_ok=True)
             with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-                archive.writestr("version", self.version)
-                for name in ("cameras", "rows", "basis", "projected"):
+                archive.writestr("version", json.dumps(self.version))
+                arrays = self.cameras, self.rows, self.basis, np.concatenate(self.blocks)
+                for name, array in zip(_ARRAYS, arrays, strict=True):
                     with archive.open(name, "w", force_zip64=True) as file:
-                        np.lib.format.write_array(file, getattr(self, name))
+                        np.lib.format.write_array(file, array)
 
-    def shortlist(self, query: Vectors, scope: Scope, identities: int) -> NDArray[np.void]:
+    def shortlist(self, query: Vectors, scope: Scope, identities: int) -> Ids:
         """The likeliest sightings in scope, of each of the likeliest identities."""
         rows = self.rows
         in_scope = (rows["end_s"] >= scope.since_s) & (rows["start_s"] <= scope.until_s)
         if scope.cameras:
             in_scope &= np.isin(self.cameras, list(scope.cameras))[rows["camera"]]
         if not in_scope.any():
-            return rows[:0]
-        places = np.flatnonzero(in_scope)
-        scores = (self.projected @ (query @ self.basis))[places]
+            return rows["id"][:0]
+        places = self._by_identity[in_scope[self._by_identity]]
+        projected = query @ self.basis
+        scores = np.concatenate([block @ projected for block in self.blocks])[places]
         bounds = np.append(np.flatnonzero(np.diff(rows["identity"][places], prepend=-1)), len(places))
         best = np.maximum.reduceat(scores, bounds[:-1])
         chosen = np.argpartition(-best, min(identities, len(best)) - 1)[:identities]
@@ -111,7 +139,43 @@ class Index:
             start + np.argsort(-scores[start:end])[:SIGHTINGS_PER_IDENTITY]
             for start, end in zip(bounds[chosen], bounds[chosen + 1], strict=True)
         ]
-        return rows[places[np.concatenate(picks)]]
+        return rows["id"][places[np.concatenate(picks)]]
+
+    @cached_property
+    def _by_identity(self) -> Ids:
+        return np.argsort(self.rows["identity"], kind="stable")
+
+
+def _read_rows(store: Store, cameras: dict[str, int], where: str, values: dict[str, object]) -> Rows:
+    """Sightings by id. `cameras` numbers their cameras, and gains the new ones."""
+    query = f"SELECT id, identity, camera, start_s, end_s FROM sightings WHERE {where} ORDER BY id"
+    return np.fromiter(
+        (
+            (id_, identity, cameras.setdefault(camera, len(cameras)), start_s, end_s)
+            for id_, identity, camera, start_s, end_s in store.db.execute(query, values)
+        ),
+        _ROW_DTYPE,
+    )
+
+
+def _project(rows: Rows, source: VectorSource, basis: Vectors | None) -> tuple[Rows, Vectors, Vectors]:
+    """The rows that have a vector, the basis (found here if none is given), and the vectors along it."""
+    projected = np.zeros((len(rows), DIRECTIONS), np.float32)
+    has_vector = np.zeros(len(rows), bool)
+    # Each chunk is spread over the whole run, so the first is a fair sample to take the directions from.
+    chunks = math.ceil(len(rows) / _CHUNK)
+    for chunk in range(chunks):
+        ids, vectors = source(rows["id"][chunk::chunks])
+        if len(ids):
+            basis = _main_directions(vectors) if basis is None else basis
+            places = np.searchsorted(rows["id"], ids)
+            projected[places, : basis.shape[1]], has_vector[places] = vectors @ basis, True
+    basis = np.empty((0, 0), np.float32) if basis is None else basis
+    return rows[has_vector], basis, projected[has_vector, : basis.shape[1]]
+
+
+def _cut(vectors: Vectors) -> list[Vectors]:
+    return np.split(vectors, range(_CHUNK, len(vectors), _CHUNK))
 
 
 def _main_directions(vectors: Vectors) -> Vectors:

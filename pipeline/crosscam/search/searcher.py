@@ -1,6 +1,7 @@
 """The Python interface to search."""
 
 import difflib
+import json
 import logging
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
@@ -8,14 +9,15 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Self, TypedDict, Unpack
+from urllib.parse import quote
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from crosscam.errors import InputError
 from crosscam.search.filters import Moment, Scope
-from crosscam.search.index import Index, VectorSource
-from crosscam.search.models import SearchModels
+from crosscam.search.index import Index, VectorSource, Version
+from crosscam.search.models import KINDS, SearchModels
 from crosscam.search.photo import MIN_SCORE, Box, Kind, Subject, choose_subject, is_person_shaped, read_photo
 from crosscam.search.vectors import CropVectors, Vectors, stored_vectors
 from crosscam.search.words import MAX_WORDS, Vocabulary, split_words
@@ -25,9 +27,9 @@ log = logging.getLogger(__name__)
 
 CACHE_FOLDER = "search"
 """Inside a run's folder. All of it can be deleted at any time."""
-CACHE_FORMAT = 1
 DEFAULT_TOP = 10
 MAX_SENTENCE_CHARACTERS = 2000
+_TEXT_CACHE_FORMAT = 1
 _SPARE_CANDIDATES = 200
 _EMPTY_WORDS = frozenset(split_words("a an and at by for in is it of on the to was who with"))
 
@@ -100,6 +102,8 @@ class Searcher:
         """`photo` is a file or RGB pixels, of a crop or a whole scene. `box` picks one object in it."""
         scope, top = self._checked(**filters)
         rgb = photo if isinstance(photo, np.ndarray) else read_photo(Path(photo))
+        if rgb.dtype != np.uint8 or rgb.shape[2:] != (3,):
+            raise InputError(f"The photo is {rgb.dtype} of shape {rgb.shape}. Give uint8 RGB, as (h, w, 3).")
         if kind is None and box is None and is_person_shaped(rgb) and not self._holds("vehicle"):
             kind = "person"  # No detector need be loaded to say so.
         subject = choose_subject(rgb, self._models.detect, kind, box)
@@ -125,11 +129,17 @@ class Searcher:
             raise InputError(
                 f"{self.store.folder} holds no pictures. Search a folder that `crosscam run` wrote."
             )
-        name = f"text-{CACHE_FORMAT}-{self._models.text_encoder.card.content_hash[:16]}"
+        name = f"text-{_TEXT_CACHE_FORMAT}-{self._models.text_encoder.card.content_hash[:16]}"
         self._crop_vectors = self._crop_vectors or CropVectors(
             self.store, self.cache_folder / f"{name}.db", partial(self._models.embed, "text")
         )
         return self._rank(query, "person", scope, top, name, self._crop_vectors)
+
+    def prepare(self) -> None:
+        """Load or build the indexes of `by_photo` and `by_vector` now, to spare the first query."""
+        with self.store.transaction():
+            for kind in filter(self._holds, KINDS):
+                self._index(kind, kind, partial(stored_vectors, self.store))
 
     def detect(self, rgb: NDArray[np.uint8]) -> list[Subject]:
         """The persons and vehicles in a photo, from which a caller may pick a `kind` and `box`."""
@@ -166,9 +176,8 @@ class Searcher:
     ) -> tuple[Scope, int]:
         if top < 1:
             raise InputError(f"--top is {top}. Give 1 or more.")
-        return Scope.checked(
-            self.store, [cameras] if isinstance(cameras, str) else cameras, since, until
-        ), top
+        names = [cameras] if isinstance(cameras, str) else cameras
+        return Scope.checked(self.store, names, since, until), top
 
     def _holds(self, kind: str) -> bool:
         return bool(self.store.db.execute("SELECT 1 FROM identities WHERE kind = ?", (kind,)).fetchone())
@@ -192,10 +201,15 @@ class Searcher:
                     f"The query has shape {query.shape}; this run's vectors have {len(index.basis)}."
                 )
             candidates = index.shortlist(query, scope, top + _SPARE_CANDIDATES)
-            if not len(candidates):
+            sightings, vectors = source(candidates)
+            if not len(sightings):
                 return []
-            identity_of = dict(zip(candidates["id"].tolist(), candidates["identity"].tolist(), strict=True))
-            sightings, vectors = source(candidates["id"])
+            identity_of = dict(
+                self.store.db.execute(
+                    "SELECT id, identity FROM pieces WHERE id IN (SELECT value FROM json_each(?))",
+                    (json.dumps(sightings.tolist()),),
+                )
+            )
             scores = vectors @ (query / length)
             best: dict[int, tuple[int, float]] = {}
             for place in np.argsort(-scores, kind="stable"):
@@ -203,22 +217,21 @@ class Searcher:
             return [self._hit(identity, *match) for identity, match in list(best.items())[:top]]
 
     def _index(self, name: str, kind: str, source: VectorSource) -> Index:
-        state = self.store.db.execute(
-            "SELECT max(id), (SELECT count() FROM pieces), (SELECT count() FROM aliases) FROM samples"
-        )
-        matching = repr((CACHE_FORMAT, self.store.note("site_id"), self.store.note("matching_id")))
-        version = f"{matching} {state.fetchone()}"
-        index: Index | None = self._indexes.get(name)
-        if index and index.version == version:
-            return index
-        path = self.cache_folder / f"{name}.index"
-        if index and index.version.startswith(matching):  # A live site has moved on.
-            index = Index.build(self.store, kind, source, version, earlier=index)
-        elif (index := Index.load(path, matching)) is None or index.version != version:
-            if index is None and isinstance(source, CropVectors):
+        # In tracklets made elsewhere a kind can be any text, a path included.
+        version, path = Version.of(self.store), self.cache_folder / f"{quote(name, safe='')}.index"
+        index = self._indexes.get(name)
+        is_in_memory = index is not None and index.version.matching == version.matching
+        if not is_in_memory:
+            index = Index.load(path, version.matching)
+        if index is None:
+            if isinstance(source, CropVectors):
                 source.drop_deleted()
-            index = Index.build(self.store, kind, source, version, earlier=index)
+            index = Index.build(self.store, kind, source)
             index.save(path)
+        elif index.version != version:
+            index = index.updated(self.store, kind, source)
+            if not is_in_memory:  # On a live site, saving at each query would take longer than the query.
+                index.save(path)
         self._indexes[name] = index
         return index
 

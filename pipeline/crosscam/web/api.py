@@ -16,7 +16,7 @@ MAX_UPLOAD_BYTES = 30_000_000
 MAX_ID = 2**63 - 1
 
 Id = Annotated[int, Path(ge=0, le=MAX_ID)]
-PageNumber = Annotated[int, Query(ge=1, description="From 1.")]
+PageNumber = Annotated[int, Query(ge=1, description="Counted from 1.")]
 CameraName = Annotated[str, Query(description="Only this camera.")]
 Moment = Annotated[str, Query(description="As 2024-01-31 08:30, or as 1:30 where recordings have no date.")]
 
@@ -65,13 +65,13 @@ def gallery(
     camera: CameraName = "",
     since: Moment = "",
     until: Moment = "",
-    order: Annotated[identities.Order, Query(description="`cameras` is most cameras first.")] = "cameras",
+    order: Annotated[identities.Order, Query(description="By default, most cameras first.")] = "cameras",
     page: PageNumber = 1,
 ) -> records.Gallery:
     """The identities, a page at a time."""
     with run.reading() as store:
         scope = Scope.checked(store, (), since.strip() or None, until.strip() or None)
-        return identities.gallery(store, scope._replace(cameras=[camera] * bool(camera)), label, order, page)
+        return identities.gallery(store, scope, camera, label, order, page)
 
 
 @router.get("/identities/{number}")
@@ -106,9 +106,8 @@ async def _filters(
     until: Moment = "",
     top: Annotated[int, Query(ge=1, le=100, description="How many identities.")] = 24,
 ) -> Filters:
-    return Filters(
-        cameras=[camera] * bool(camera), since=since.strip() or None, until=until.strip() or None, top=top
-    )
+    cameras = [camera] if camera else []
+    return Filters(cameras=cameras, since=since.strip() or None, until=until.strip() or None, top=top)
 
 
 SearchFilters = Annotated[Filters, Depends(_filters)]

@@ -1,10 +1,7 @@
 """The web application, and how it words a failure."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -23,11 +20,7 @@ from crosscam.web.served import ServedRun
 _FORMS = {"/search": "search.html", "/identities": "gallery.html"}
 
 
-@contextmanager
-def open_app(
-    folder: Path, token: str | None, models: Mapping[str, Any], is_stopping: Callable[[], bool]
-) -> Iterator[ASGIApp]:
-    """`models` are keywords for `Searcher.open`."""
+def build_app(folder: Path, token: str | None, search: SearchThread) -> ASGIApp:
     app = FastAPI(
         title="crosscam",
         version=version("crosscam"),
@@ -40,9 +33,8 @@ def open_app(
     app.include_router(pages.router)
     for kind in (CrosscamError, HTTPException, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _failure)
-    with closing(SearchThread(folder, models, is_stopping)) as search:
-        app.state.run = ServedRun(folder, OverviewCache(folder), search)
-        yield Guard(app, token)
+    app.state.run = ServedRun(folder, OverviewCache(folder), search)
+    return Guard(app, token)
 
 
 def _failure(request: Request, error: Exception) -> Response:

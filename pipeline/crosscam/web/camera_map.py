@@ -50,12 +50,14 @@ def lay_out(links: list[CameraLink], cameras: list[str]) -> CameraMap:
     names = list(dict.fromkeys([*_walk(neighbours), *cameras]))[:MAX_CAMERAS]
     turns = {name: math.tau * place / len(names) for place, name in enumerate(names)}
     nodes = {name: (50 - _RADIUS * math.cos(t), 50 - _RADIUS * math.sin(t)) for name, t in turns.items()}
-    edges = [_edge(link, nodes[link.from_camera], nodes[link.to_camera]) for link in shown]
-    return CameraMap(nodes, edges, is_partial, 100 if len(nodes) > 2 else 60)
+    height = 100 if len(nodes) > 2 else 40
+    bend = _BEND * 100 / height
+    edges = [_edge(link, nodes[link.from_camera], nodes[link.to_camera], bend) for link in shown]
+    return CameraMap(nodes, edges, is_partial, height)
 
 
 def _walk(neighbours: dict[str, list[str]]) -> list[str]:
-    """Depth first from the loosest end, so that a chain of cameras runs round the ring."""
+    """Depth first from the camera with fewest neighbours, so that a chain runs round the ring."""
     order, waiting = [], sorted(neighbours, key=lambda name: -len(set(neighbours[name])))
     while waiting:
         if (name := waiting.pop()) not in order:
@@ -64,10 +66,10 @@ def _walk(neighbours: dict[str, list[str]]) -> list[str]:
     return order
 
 
-def _edge(link: CameraLink, start: Point, end: Point) -> Edge:
+def _edge(link: CameraLink, start: Point, end: Point, bend: float) -> Edge:
     """Each direction bends to its own side."""
     a, b = complex(*start), complex(*end)
-    aside = 0 if link.overlapping else _BEND * (b - a) / abs(b - a) * -1j
+    aside = 0 if link.overlapping else bend * (b - a) / abs(b - a) * -1j
     control, middle = (a + b) / 2 + aside, (a + b) / 2 + aside / 2
     path = "M{:.1f} {:.1f}Q{:.1f} {:.1f} {:.1f} {:.1f}".format(*start, control.real, control.imag, *end)
     return Edge(link, path, (middle.real, middle.imag), math.degrees(math.atan2((b - a).imag, (b - a).real)))

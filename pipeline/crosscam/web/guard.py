@@ -1,4 +1,4 @@
-"""Who may ask, and what a browser may do with the answer."""
+"""Access control for every request, and security headers for every answer."""
 
 import base64
 import ipaddress
@@ -52,7 +52,7 @@ class Guard:
         if senders - {host} or headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
             message = "Requests from other sites' pages are refused. Paste the address into the address bar."
             return PlainTextResponse(message, 403)
-        # Another site can point its own name at this machine. It cannot come by the token.
+        # DNS rebinding: another site can point its name at this machine, but cannot know the token.
         if self._token is None and not is_loopback(name):
             return PlainTextResponse("With no token, the viewer answers only as localhost or 127.0.0.1.", 403)
         if self._token and not secrets.compare_digest(_given_token(headers), self._token.encode()):

@@ -33,20 +33,24 @@ def crop_url(store: Store, column: Literal["identity", "sighting"], id_: int) ->
     return row and f"/api/crops/{row[0]}"
 
 
-def gallery(store: Store, scope: Scope, label: str, order: Order, page: int) -> records.Gallery:
+def tile(store: Store, identity: Identity) -> records.Tile:
+    picture = crop_url(store, "identity", identity.id)
+    return records.Tile.model_validate({"identity": identity, "picture": picture})
+
+
+def gallery(store: Store, scope: Scope, camera: str, label: str, order: Order, page: int) -> records.Gallery:
     where = "last_s >= :since_s AND first_s <= :until_s AND :label IN ('', label)"
-    if scope.cameras:
+    if camera:
         where += """ AND id IN (SELECT identity FROM sightings
                                 WHERE camera = :camera AND end_s >= :since_s AND start_s <= :until_s)"""
-    values = scope._asdict() | {"label": label, "camera": next(iter(scope.cameras), None)}
+    values = scope._asdict() | {"label": label, "camera": camera}
     (total,) = store.db.execute(f"SELECT count() FROM identities WHERE {where}", values).fetchone()
     place, shown = paged(total, page, GALLERY_SIZE)
     ids = store.db.execute(
         f"SELECT id FROM identities WHERE {where} ORDER BY {_ORDERS[order]} LIMIT :skipped, :size",
         values | {"skipped": shown.start, "size": GALLERY_SIZE},
     )
-    tiles = [{"identity": find(store, id_), "picture": crop_url(store, "identity", id_)} for (id_,) in ids]
-    return records.Gallery.model_validate({**place, "identities": tiles})
+    return records.Gallery(**place, identities=[tile(store, find(store, id_)) for (id_,) in ids])
 
 
 def find(store: Store, number: int) -> Identity:

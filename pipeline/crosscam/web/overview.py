@@ -13,7 +13,7 @@ from crosscam.store.conclusions import Counts
 
 _CPU_SHARE = 0.02
 """Of one core. On a large live site the figures are renewed less often."""
-_PATIENCE_S = 0.05
+_RENEWAL_WAIT_S = 0.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +38,7 @@ class OverviewCache:
             if is_idle and time.monotonic() >= self._next_s and self._changed_at() != self._version:
                 self._renewal = threading.Thread(target=self._renew_if_readable, daemon=True)
                 self._renewal.start()
-                self._renewal.join(_PATIENCE_S)
+                self._renewal.join(_RENEWAL_WAIT_S)
         return self._overview
 
     def _changed_at(self) -> list[int]:

@@ -43,7 +43,7 @@ def render(request: Request, site: records.Site, name: str, status: int = 200, *
 def cameras(
     request: Request, run: Run, site: Site, listed: Annotated[records.Cameras, Depends(api.camera_list)]
 ) -> Response:
-    return render(request, site, "home.html", listed=listed, summaries=run.overview.latest().cameras)
+    return render(request, site, "home.html", listed=listed, overview=run.overview.latest())
 
 
 @router.get("/identities")

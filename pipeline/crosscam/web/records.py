@@ -147,5 +147,7 @@ class Found(_Record):
     hits: list[Hit]
     notices: list[str] = []
     unknown_words: list[str] = []
+    like: Tile | None = None
+    """The identity that the hits were compared with, in "more like this"."""
     photo_wh: tuple[int, int] | None = None
     subjects: list[Subject] = []

@@ -6,7 +6,7 @@ import logging
 import re
 import sqlite3
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from logging.handlers import BufferingHandler
 from pathlib import Path
@@ -20,12 +20,14 @@ from crosscam.search.searcher import Filters, Hit, Searcher
 from crosscam.search.vectors import stored_vectors
 from crosscam.store import Store
 from crosscam.web import records
-from crosscam.web.identities import crop_url, find
+from crosscam.web.identities import crop_url, find, tile
 
 Search = Callable[[Searcher], records.Found]
 
 _LIKE_SIGHTINGS = 200
+"""How many of an identity's latest sightings "more like this" averages."""
 _SQL_STEPS = 500
+_PREPARING_WAIT_S = 5
 
 
 class SearchThread:
@@ -36,6 +38,11 @@ class SearchThread:
         self._searcher: Searcher | None = None
         self._site_id = ""
 
+    def prepare(self) -> None:
+        """Make the indexes ready. What is not done in a few seconds goes on in the background."""
+        # A failure is not raised here: the first search meets it again, and reports it.
+        wait([self._thread.submit(lambda: self._current_searcher().prepare())], _PREPARING_WAIT_S)
+
     async def run(self, search: Search) -> records.Found:
         return await asyncio.wrap_future(self._thread.submit(self._run, search))
 
@@ -43,7 +50,7 @@ class SearchThread:
         self._thread.submit(self._opened.close)
         self._thread.shutdown()
 
-    def _run(self, search: Search) -> records.Found:
+    def _current_searcher(self) -> Searcher:
         with Store.reading(self._folder) as store:
             site_id = store.note("site_id")
         if self._searcher is None or site_id != self._site_id:  # The folder was deleted, and run again.
@@ -52,11 +59,14 @@ class SearchThread:
             self._site_id = site_id
             # A first search by sentence can take hours, and Ctrl-C must not wait for it.
             self._searcher.store.db.set_progress_handler(self._is_stopping, _SQL_STEPS)
+        return self._searcher
+
+    def _run(self, search: Search) -> records.Found:
         log, warnings = logging.getLogger("crosscam.search"), BufferingHandler(capacity=100)
         warnings.setLevel(logging.WARNING)
         log.addHandler(warnings)
         try:
-            found = search(self._searcher)
+            found = search(self._current_searcher())
         except sqlite3.OperationalError as error:
             raise CrosscamError(f"The search was cut short ({error}). Try it again.") from None
         finally:
@@ -102,7 +112,7 @@ def by_identity(number: int, filters: Filters, searcher: Searcher) -> records.Fo
     with_itself = filters | Filters(top=filters["top"] + 1)
     hits = searcher.by_vector(vectors.mean(axis=0), identity.kind, **with_itself)  # type: ignore[arg-type]
     others = [hit for hit in hits if hit.identity.id != identity.id]
-    return records.Found(hits=_shown(searcher, others[: filters["top"]]))
+    return records.Found(hits=_shown(searcher, others[: filters["top"]]), like=tile(store, identity))
 
 
 def _shown(searcher: Searcher, hits: list[Hit]) -> list[records.Hit]:

@@ -3,15 +3,16 @@
 import errno
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import uvicorn
 
 from crosscam.errors import InputError
-from crosscam.web.app import open_app
+from crosscam.web.app import build_app
 from crosscam.web.guard import is_loopback
+from crosscam.web.searching import SearchThread
 
 MIN_TOKEN_CHARACTERS = 16
 
@@ -37,9 +38,10 @@ def open_viewer(folder: Path, host: str, port: int, token: str | None, **models:
             f"{cause}. Set CROSSCAM_TOKEN to {MIN_TOKEN_CHARACTERS} or more random characters, "
             "such as `openssl rand -hex 16` prints."
         )
-    with _listen(host, port) as listener, open_app(folder, token, models, lambda: server.should_exit) as app:
+    search = SearchThread(folder, models, is_stopping=lambda: server.should_exit)
+    with closing(search), _listen(host, port) as listener:
         config = uvicorn.Config(
-            app,
+            build_app(folder, token, search),
             lifespan="off",
             ws="none",
             log_level="warning",
@@ -48,7 +50,11 @@ def open_viewer(folder: Path, host: str, port: int, token: str | None, **models:
         )
         server: uvicorn.Server = uvicorn.Server(config)
         name = socket.gethostname() if host in ("", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-        yield Viewer(f"http://{name}:{listener.getsockname()[1]}", server, listener)
+        try:
+            search.prepare()
+            yield Viewer(f"http://{name}:{listener.getsockname()[1]}", server, listener)
+        finally:
+            server.should_exit = True  # Cuts short a search that is still running.
 
 
 def _listen(host: str, port: int) -> socket.socket:

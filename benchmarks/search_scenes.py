@@ -9,7 +9,6 @@ It exercises every stage, but it is no measure of accuracy in traffic.
 
 import argparse
 import csv
-import os
 import random
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -19,13 +18,13 @@ import numpy as np
 from PIL import Image, ImageOps
 
 import crosscam
+from benchmarks.speed import DATA
 from crosscam.backends import open_backend
 from crosscam.embedding import load_embedder
 from crosscam.search.photo import read_photo
 from crosscam.tracking.boxes import area, shared_area
 from crosscam_export.datasets import Record, read_dataset
 
-DATA = Path(os.environ.get("CROSSCAM_DATA", Path(__file__).resolve().parents[2] / "shared"))
 DESCRIPTIONS = {
     "a woman in a red jacket and blue jeans": 6,
     "a man in a blue jacket and grey trousers": 7,

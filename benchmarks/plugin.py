@@ -124,7 +124,7 @@ def main() -> None:
     print("| Run | IDF1 | Frames | Rows | Repeated rows | Frames/s |\n" + "|---" * 6 + "|")
     with tempfile.TemporaryDirectory() as name:
         local, watched, pushed, hosted, spread = (
-            Path(name, part) for part in ("local", "watched", *PARTS[:3])
+            Path(name, run) for run in ("local", "watched", "pushed", "hosted", "spread")
         )
         if parts & {"push", "ray"}:
             python("-m", "crosscam", "run", *videos, "--out", local, "--detector", DETECTOR)

@@ -76,3 +76,8 @@ def __getattr__(name: str) -> Any:
     if name not in _LAZY_MODULES:
         raise AttributeError(f"module 'crosscam' has no attribute '{name}'")
     return getattr(importlib.import_module(f"crosscam.{_LAZY_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    """Lets `help` and tab completion see the names that are not loaded yet."""
+    return __all__

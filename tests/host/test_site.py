@@ -15,8 +15,9 @@ from ultralytics.engine.results import Results
 
 import crosscam
 from crosscam.live.events import Event
-from tests.footage import BLUE, RED, Blob, draw
+from tests.footage import BLUE, RED, Blob, draw, write_clip
 from tests.store.sites import read_csv
+from tests.video.reading import read
 
 UPPER, LOWER = Blob(RED, (40, 60), (280, 60)), Blob(BLUE, (280, 180), (40, 180))
 SCENE = {
@@ -80,6 +81,18 @@ def test_every_host_gets_one_identity_across_cameras_and_a_folder_to_search(host
     Image.new("RGB", (32, 80), BLUE).save(tmp_path / "crop.png")
     with crosscam.Searcher.open(tmp_path / "run", detector=config.models.detector) as searcher:
         assert searcher.by_photo(tmp_path / "crop.png")[0].identity.id == named["gate", BLUE]
+
+
+def test_pushed_frames_give_the_tracks_of_a_run_that_detects_in_every_frame(config, tmp_path):
+    config = config.model_copy(update={"every_frame": True})
+    clip = write_clip(tmp_path / "gate.mp4", SCENE["gate"])
+    list(crosscam.watch([clip], config=config, out=tmp_path / "run"))
+    with crosscam.Site(config, out=tmp_path / "pushed") as site:
+        for frame in read(clip)[0]:
+            site.push("gate", frame.time_s, frame.rgb(), colour="rgb")
+    rows = read_csv(tmp_path / "run/tracks.csv")
+    assert len(rows) == 80
+    assert read_csv(tmp_path / "pushed/tracks.csv") == rows
 
 
 def test_results_keep_the_order_of_the_hosts_boxes_even_those_that_are_not_tracked(site):
@@ -163,6 +176,7 @@ BAD_PUSHES = [
     ({"time_s": 1.0}, "Expected one after"),
     ({"time_s": float("nan")}, "Expected seconds"),
     ({"time_s": 1.7e12}, "not milliseconds"),
+    ({"time_s": 10**400}, "Expected seconds"),
     ({"time_s": datetime(2025, 1, 1)}, r"timestamp\(\)"),
     ({"time_s": 1.7e9}, "Expected one clock for all"),
     ({"camera": 3}, "Expected its name"),
@@ -241,6 +255,8 @@ def test_tracklets_are_named_at_once_from_their_embeddings_alone(tmp_path):
         ):
             with pytest.raises(crosscam.InputError, match=message):
                 site.push_tracklet("gate", *arguments)
+        with pytest.raises(crosscam.InputError, match=r"Expected one of \['gate'\]"):
+            site.end("yard")
         second = pass_by("yard", 70)
     assert [each.identity for each in first] == [each.identity for each in second] == list(range(1, 13))
     assert len(read_csv(tmp_path / "transits.csv")) == 12

@@ -1,4 +1,4 @@
-"""Reading other programs' detections. Their types are told by their members, so none is imported."""
+"""Reading other programs' detections. Types are recognised by their members, so no library is imported."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ _EXPECTED = (
 
 @dataclass(frozen=True, slots=True)
 class Boxes:
-    """Parallel, one entry an object."""
+    """Parallel sequences, with one entry for each object."""
 
     xyxy: NDArray[np.float32]
     score: NDArray[np.float32]
@@ -30,7 +30,7 @@ class Boxes:
     tracks: NDArray[np.int64] | None
     """A negative number stands for a box that is in no track yet."""
     classes: list[str]
-    """All that the detector knows, where that is stated. This one is not parallel."""
+    """Every class of the detector, where that is stated. Not parallel to the others."""
 
     def label_among(self, labels: Sequence[str]) -> NDArray[np.intp]:
         """Each box's index in `labels`, or -1."""
@@ -59,8 +59,10 @@ def read_boxes(
         xyxy, score, classes, own_tracks = given.xyxy, given.confidence, given.class_id, given.tracker_id
         names = given.data.get("class_name") if labels is None else None
     else:
-        rows = _read_rows(given, (4, 5, 6))
-        xyxy, (score, classes, *_) = rows[:, :4], [*rows.T[4:], None, None]
+        rows = _read_rows(given, (4, 5, 6), "detections", _EXPECTED)
+        xyxy = rows[:, :4]
+        score = rows[:, 4] if rows.shape[1] > 4 else None
+        classes = rows[:, 5] if rows.shape[1] > 5 else None
     xyxy, tracks = read_xyxy(xyxy), own_tracks if tracks is None else tracks
     return Boxes(
         xyxy,
@@ -72,7 +74,7 @@ def read_boxes(
 
 
 def read_xyxy(given: object) -> NDArray[np.float32]:
-    xyxy = _read_rows(given, (4,)).astype(np.float32)
+    xyxy = _read_rows(given, (4,), "xyxy", "a row of x1, y1, x2, y2 for each object").astype(np.float32)
     if (backward := xyxy[(xyxy[:, 2:] < xyxy[:, :2]).any(axis=1)]).size:
         raise InputError(
             f"A box is {backward[0].tolist()}. Expected its corners x1, y1, x2, y2, not a width and height."
@@ -104,9 +106,8 @@ def _read_labels(labels: Labels | None, classes: object, count: int) -> list[str
     return [names[number] for number in numbers]
 
 
-def _read_rows(given: object, widths: tuple[int, ...]) -> NDArray[np.float64]:
-    expected = _EXPECTED if len(widths) > 1 else "a row of x1, y1, x2, y2 for each object"
-    rows = read_numbers(given, "detections" if len(widths) > 1 else "xyxy", expected)
+def _read_rows(given: object, widths: tuple[int, ...], name: str, expected: str) -> NDArray[np.float64]:
+    rows = read_numbers(given, name, expected)
     if rows.shape[:1] == (0,):
         return np.empty((0, 4))
     if rows.ndim != 2 or rows.shape[1] not in widths:

@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -14,12 +15,13 @@ from crosscam.config import SiteConfig, StrPath, site_config
 from crosscam.errors import CrosscamError, InputError
 from crosscam.host.arrays import Colour, read_numbers, read_rgb
 from crosscam.host.boxes import Boxes, Labels, read_boxes
-from crosscam.host.feeds import SOURCE, Feed, Models, read_time_s
+from crosscam.host.camera import SOURCE, PushedCamera
+from crosscam.host.models import LazyModels
 from crosscam.host.results import FrameResult, News, Tracked, TrackletResult
 from crosscam.jobs.folder import Job
 from crosscam.jobs.models import model_marks
 from crosscam.jobs.sessions import open_session
-from crosscam.jobs.tracklet_file import Name, Record, kind_of
+from crosscam.jobs.tracklet_file import MAX_TIME_S, Name, Record, kind_of
 from crosscam.live.events import Event, EventSink
 from crosscam.outputs.days import EARLIEST_DATE_S
 from crosscam.store import Coverage, Store
@@ -41,7 +43,7 @@ class Site:
         out: A folder for the store and the outputs, to be searched or served later. Opening it again
             carries the site on. With none, nothing is kept.
         sinks: Each gets every event, as do those in the config.
-        learned_from: The folder of an earlier run on this site, from whose lessons matching starts.
+        learned_from: The folder of an earlier run on this site, whose learned matching is the starting point.
     """
 
     def __init__(
@@ -61,11 +63,11 @@ class Site:
         with ExitStack() as stack:
             opening = open_session(out, site, job=job, sinks=sinks, learned_from=learned_from)
             self._session = stack.enter_context(opening)
-            self._models = Models(site, self._session)
+            self._models = LazyModels(site, self._session)
             with self._session.writing() as store:
-                self._earlier = {stretch.camera: stretch for stretch in store.observations.coverage()}
+                self._covered = {stretch.camera: stretch for stretch in store.observations.coverage()}
             self._closing: ExitStack | None = stack.pop_all()
-        self._feeds: dict[str, Feed] = {}
+        self._cameras: dict[str, PushedCamera] = {}
         self._last_tracks = self._session.last_tracks()
         self._linked: set[str] = set()
         self._widths: dict[str, int] = {}
@@ -102,21 +104,23 @@ class Site:
             labels: The class of every box, or the class names by number, where the detections have none.
             tracks: Your tracker's number for each box, where the detections have none; negative for none yet.
         """
-        camera, time_s, rgb = _read_camera(camera), read_time_s(time_s), read_rgb(image, colour)
+        camera, time_s, rgb = _read_camera(camera), _read_time_s(time_s), read_rgb(image, colour)
         boxes = None if detections is None else read_boxes(detections, rgb.shape[:2], labels, tracks)
         if boxes is None and not (labels is None and tracks is None):
             raise InputError("`labels` or `tracks` came without detections. Expected the boxes too.")
         with self._turn():
             self._check_clock(time_s)
-            feed = self._feed(camera, time_s, boxes)
-            found, positions = self._models.detections(boxes, feed.is_numbered) if boxes else (None, [])
-            self._feeds[camera] = feed
-            updates = feed.group.process([feed.frame(rgb, time_s, found)])
-            assert feed.covered
-            self._unstored[camera, feed.covered.first_frame] = feed.covered
+            self._check_order(camera, time_s)
+            pushed = self._camera(camera, has_boxes=boxes is not None)
+            found, positions = self._models.detections(boxes, pushed.is_numbered) if boxes else (None, [])
+            self._cameras[camera] = pushed
+            updates = pushed.group.process([pushed.next_frame(rgb, time_s, found, self._covered)])
+            stretch = self._covered[camera]
+            self._unstored[camera, stretch.first_frame] = stretch
             now_s = time_s + self._config.camera(camera).clock_offset_s
-            events = self._tell(updates, now_s) if updates or now_s > self._session.now_s + _TICK_S else []
-            return FrameResult(events, self._objects(feed, boxes, positions))
+            is_due = updates or now_s > self._session.now_s + _TICK_S
+            events = self._record(updates, now_s) if is_due else []
+            return FrameResult(events, self._objects(pushed, boxes, positions))
 
     def push_tracklet(
         self, camera: str, start_s: float, end_s: float, embedding: ArrayLike, *, label: str = "person"
@@ -125,7 +129,7 @@ class Site:
 
         The vectors of one kind of object must all come from one model; their length does not matter.
         """
-        camera, start_s, end_s = _read_camera(camera), read_time_s(start_s), read_time_s(end_s)
+        camera, start_s, end_s = _read_camera(camera), _read_time_s(start_s), _read_time_s(end_s)
         vector = read_numbers(embedding, "The embedding", "one vector")
         if vector.ndim != 1 or len(vector) < 2:
             raise InputError(
@@ -138,7 +142,7 @@ class Site:
             raise InputError(f"The tracklet in {camera}: {describe_faults(error)}.") from None
         with self._turn():
             self._check_clock(end_s)
-            if camera in self._feeds:
+            if camera in self._cameras:
                 raise InputError(f"{camera} has been sent frames. Expected more of those, or another camera.")
             if (kind := kind_of(record.label, self._config.classes)) is None:
                 return TrackletResult([], None, None)
@@ -152,14 +156,15 @@ class Site:
     def end(self, camera: str | None = None) -> News:
         """End the tracks of one camera, or of all, as when it goes down. It may be pushed again later."""
         with self._turn():
-            if camera is not None and (camera := _read_camera(camera)) not in {*self._feeds, *self._linked}:
-                raise InputError(f"Nothing was pushed as '{camera}'. Expected one of {sorted(self._feeds)}.")
+            known = sorted({*self._cameras, *self._linked})
+            if camera is not None and _read_camera(camera) not in known:
+                raise InputError(f"Nothing was pushed as '{camera}'. Expected one of {known}.")
             updates = []
-            for feed in self._feeds.values():
-                if camera in (None, feed.camera):
-                    updates += feed.group.end(feed.camera)
-                    feed.is_broken, feed.is_numbered = True, False
-            return News(self._tell(updates, None))
+            for name, pushed in self._cameras.items():
+                if camera in (None, name):
+                    updates += pushed.group.end(name)
+                    pushed.is_ended, pushed.is_numbered = True, False
+            return News(self._record(updates, None))
 
     def close(self) -> None:
         """End all tracks and write the outputs. To hear of the merges that this brings, call `end` first."""
@@ -186,45 +191,44 @@ class Site:
                 "for all cameras: either Unix times, or seconds from the start."
             )
 
-    def _feed(self, camera: str, time_s: float, boxes: Boxes | None) -> Feed:
-        """The feed that is to take such a frame."""
-        feed = self._feeds.get(camera)
-        covered = feed.covered if feed else self._earlier.get(camera)
+    def _check_order(self, camera: str, time_s: float) -> None:
+        covered = self._covered.get(camera)
         if covered and time_s <= covered.end_s:
-            fix = (
-                ""
-                if feed
-                else f" That was pushed to {self._session.store.folder} before: choose another `out`."
-            )
-            raise InputError(
+            message = (
                 f"The time of {camera} is {time_s:.3f}. "
-                f"Expected one after its last frame's, {covered.end_s:.3f}.{fix}"
+                f"Expected one after its last frame's, {covered.end_s:.3f}."
             )
+            if camera not in self._cameras:
+                message += f" That was pushed to {self._session.store.folder} before: choose another `out`."
+            raise InputError(message)
+
+    def _camera(self, camera: str, has_boxes: bool) -> PushedCamera:
         if camera in self._linked:
             raise InputError(f"{camera} has been sent tracklets. Expected more of those, or another camera.")
-        if feed is None:
-            return Feed(camera, self._models.following if boxes else self._models.detecting, covered)
-        if (feed.group is self._models.following) != bool(boxes):
+        pushed = self._cameras.get(camera)
+        if pushed is None:
+            return PushedCamera(camera, self._models.following if has_boxes else self._models.detecting)
+        if (pushed.group is self._models.following) != has_boxes:
             raise InputError(
-                f"{camera} has been sent frames {'without' if boxes else 'with'} detections. "
+                f"{camera} has been sent frames {'without' if has_boxes else 'with'} detections. "
                 "Expected the same each time: give an empty list where nothing was found, "
                 "and leave out frames that were not searched."
             )
-        return feed
+        return pushed
 
-    def _tell(self, updates: list[TrackUpdate], now_s: float | None) -> list[Event]:
+    def _record(self, updates: list[TrackUpdate], now_s: float | None) -> list[Event]:
         def cover(store: Store) -> None:
-            self._session.add_cameras(self._feeds)
+            self._session.add_cameras(self._cameras)
             while self._unstored:
                 store.observations.cover(self._unstored.popitem()[1])
 
         return self._session.record(updates, now_s, also=cover) + self._session.match()
 
-    def _objects(self, feed: Feed, boxes: Boxes | None, positions: list[int]) -> list[Tracked]:
+    def _objects(self, pushed: PushedCamera, boxes: Boxes | None, positions: list[int]) -> list[Tracked]:
         def tracked(xyxy: list[float], label: str, track: int | None) -> Tracked:
-            return Tracked(tuple(xyxy), label, track, track and self._session.identity(feed.camera, track))
+            return Tracked(tuple(xyxy), label, track, track and self._session.identity(pushed.name, track))
 
-        seen = feed.group.seen(feed.camera)
+        seen = pushed.group.seen(pushed.name)
         if boxes is None:
             return [tracked(each.xyxy, each.label, each.track) for each in seen]
         tracks = {positions[each.detection]: each.track for each in seen}
@@ -237,3 +241,13 @@ def _read_camera(camera: object) -> str:
         return _NAME.validate_python(camera, strict=True)
     except ValidationError as error:
         raise InputError(f"The camera: {describe_faults(error)}. Expected its name, as text.") from None
+
+
+def _read_time_s(time_s: Any) -> float:
+    is_number = isinstance(time_s, Real) and not isinstance(time_s, bool)
+    if not (is_number and abs(time_s) <= MAX_TIME_S):
+        raise InputError(
+            f"The time is {time_s!r:.60}. Expected seconds, not milliseconds: from the start of the footage, "
+            "or as time.time() and datetime.timestamp() give them."
+        )
+    return float(time_s)

@@ -1,13 +1,10 @@
-"""From a host's checked frames to track updates."""
+"""The models of a site that a host pushes to, and the cameras that share them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
 from typing import NamedTuple, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from crosscam.backends import Backend, open_backend
 from crosscam.cameras import CameraGroup
@@ -18,52 +15,7 @@ from crosscam.embedding import AnyEmbedder, load_embedder
 from crosscam.errors import InputError
 from crosscam.host.boxes import Boxes
 from crosscam.jobs.models import model_notes
-from crosscam.jobs.tracklet_file import MAX_TIME_S
 from crosscam.live.session import Session
-from crosscam.store import Coverage
-from crosscam.video.frame import Frame
-from crosscam.video.recording import GAP_S
-
-SOURCE = "pushed"
-
-
-def read_time_s(time_s: object) -> float:
-    if isinstance(time_s, bool) or not isinstance(time_s, Real) or not abs(float(time_s)) <= MAX_TIME_S:
-        raise InputError(
-            f"The time is {time_s!r:.60}. Expected seconds, not milliseconds: from the start of the footage, "
-            "or as time.time() and datetime.timestamp() give them."
-        )
-    return float(time_s)
-
-
-@dataclass(slots=True)
-class Feed:
-    """One camera of the host's."""
-
-    camera: str
-    group: CameraGroup
-    covered: Coverage | None
-    """The stretch that holds its latest frame."""
-    is_broken: bool = True
-    """Whether its next frame begins a stretch."""
-    is_numbered: bool = False
-    """Whether the host has sent track numbers."""
-    step_s: float = 0.0
-
-    def frame(self, rgb: NDArray[np.uint8], time_s: float, found: Detections | None) -> Frame:
-        """Its next frame, which must be later than its last."""
-        earlier = self.covered
-        index, step_s = (earlier.last_frame + 1, time_s - earlier.end_s) if earlier else (0, 0.0)
-        after_gap = self.is_broken or step_s > GAP_S + self.step_s
-        if earlier and not after_gap:
-            self.covered = replace(earlier, last_frame=index, end_s=time_s)
-        else:
-            self.covered = Coverage(self.camera, index, index, time_s, time_s)
-        self.is_broken, self.step_s = False, step_s
-        if found is not None and found.track is not None and not self.is_numbered:
-            self.is_numbered = after_gap = True
-        size_wh = rgb.shape[1], rgb.shape[0]
-        return Frame(self.camera, index, time_s, SOURCE, size_wh, lambda: rgb, after_gap, found=found)
 
 
 class _Classes(NamedTuple):
@@ -73,8 +25,8 @@ class _Classes(NamedTuple):
     kinds: tuple[str, ...]
 
 
-class Models:
-    """Each is loaded when it is first needed: a host with its own detector never waits for ours."""
+class LazyModels:
+    """Each is loaded when it is first needed: a host with its own detector never loads ours."""
 
     def __init__(self, site: SiteConfig, session: Session) -> None:
         self._site, self._session = site, session
@@ -85,6 +37,7 @@ class Models:
 
     @cached_property
     def detecting(self) -> CameraGroup:
+        """For the cameras whose frames come without detections."""
         site = self._site
         detector = load_detector(site.models.detector, self._backend, site.classes, site.detector_size)
         self._load_embedders(detector.kinds, detector)
@@ -92,6 +45,7 @@ class Models:
 
     @cached_property
     def following(self) -> CameraGroup:
+        """For the cameras whose frames come with the host's detections."""
         return self._group(cast(AnyDetector, self._classes))
 
     def detections(self, boxes: Boxes, is_numbered: bool) -> tuple[Detections, list[int]]:

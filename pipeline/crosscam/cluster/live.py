@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from crosscam.cluster.connection import Ending, Switch, Workers
 from crosscam.cluster.models import WorkerModels
+from crosscam.cluster.workers import Ending, Switch, Workers
 from crosscam.jobs.counting import Tallies, summed
 from crosscam.live.watching import Report, watch_streams
 from crosscam.updates import TrackUpdate
@@ -36,6 +36,7 @@ class _Watch:
     earlier_tallies: Tallies = field(default_factory=dict)
 
     def follow(self, report: Report) -> Report:
+        """Note how far the worker has come, and add the counts of earlier workers to its report."""
         self.time_s = max(self.time_s, report.time_s or 0)
         for stretch in report.coverage:
             self.next_index[stretch.camera] = stretch.last_frame + 1
@@ -49,7 +50,7 @@ class _Watch:
         return report
 
     def lose(self) -> Report:
-        """The report that the worker could not send."""
+        """The last report of a lost worker: its tracks end and its cameras are down."""
         self.earlier_tallies = self.tallies
         endings = [
             replace(last, sequence=last.sequence + 1, path=last.path[:0], samples=(), ended=True)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from crosscam.cluster.connection import Ending, Workers, connected
+from crosscam.cluster.connection import connected
+from crosscam.cluster.workers import Ending, Workers
 from crosscam.config import SiteConfig
 from crosscam.errors import CrosscamError, InputError
 from crosscam.jobs.models import LoadedModels, ModelNotes, lasting_names, record_models

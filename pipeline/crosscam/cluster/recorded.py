@@ -8,9 +8,9 @@ from dataclasses import astuple, dataclass, field, replace
 from operator import add
 
 from crosscam.cameras import CameraCounts
-from crosscam.cluster.connection import WORKER_CAMERAS, Ending, Workers
 from crosscam.cluster.models import WorkerModels
 from crosscam.cluster.stints import Stint, read_stints
+from crosscam.cluster.workers import Ending, Workers
 from crosscam.errors import CrosscamError
 from crosscam.jobs.monitor import Monitor
 from crosscam.jobs.observing import Recorder
@@ -20,8 +20,9 @@ from crosscam.video.recording import GAP_S, Recording, Segment
 
 STINT_S = 300.0
 """Of footage. A lost worker costs about this much work for each camera; tracks break this often."""
+MAX_TASK_CAMERAS = 16
 MAX_LOSSES = 3
-"""In a row, of workers on the same footage: then it is the footage that kills them."""
+"""After this many workers in a row die on the same footage, it is the likely cause and the run stops."""
 
 log = logging.getLogger(__name__)
 
@@ -43,10 +44,11 @@ class _Task:
 
     parts: dict[str, _Part]
     losses: int = 0
-    frames_in_hand: int = 0
+    pending_frames: int = 0
+    """Read by the worker, but in no stint that has come back yet."""
 
 
-class _Keeper:
+class _StintWriter:
     """Stores each camera's stints in order, numbering frames and tracks on from those before."""
 
     def __init__(self, store: Store, clock_zero: float) -> None:
@@ -56,6 +58,7 @@ class _Keeper:
         self._last_tracks = defaultdict(int, store.observations.last_track_numbers())
 
     def advance(self, camera: str) -> None:
+        """Store the stints that no longer wait for an earlier part."""
         queue = self.queues[camera]
         while queue:
             while queue[0].unstored:
@@ -93,14 +96,15 @@ def observe_on_cluster(
 ) -> bool:
     """As `jobs.observing.observe`."""
     until_s = min(recording.start_s for recording in recordings) + (duration_s or math.inf)
-    keeper, workers = _Keeper(store, clock_zero), Workers[_Task](models.site)
+    writer, workers = _StintWriter(store, clock_zero), Workers[_Task](models.site)
     for recording in recordings:
-        done = keeper.recorder.latest.get(recording.camera)
-        keeper.queues[recording.camera].extend(_cut(recording, done.end_s if done else -math.inf, until_s))
-    parts = [part for queue in keeper.queues.values() for part in queue]
+        done = writer.recorder.latest.get(recording.camera)
+        writer.queues[recording.camera].extend(_cut(recording, done.end_s if done else -math.inf, until_s))
+    parts = [part for queue in writer.queues.values() for part in queue]
     frames = sum(stretch.frames for stretch in store.observations.coverage())
     total = frames + sum(frames_between(part.recording, part.after_s, until_s) for part in parts)
-    waiting = deque(_tasks(parts, min(max(len(recordings) // len(workers.places), 1), WORKER_CAMERAS)))
+    task_cameras = min(max(len(recordings) // len(workers.places), 1), MAX_TASK_CAMERAS)
+    waiting = deque(_tasks(parts, task_cameras))
     begun: list[_Task] = []
 
     def start(task: _Task) -> None:
@@ -110,24 +114,25 @@ def observe_on_cluster(
 
     try:
         while (waiting or len(workers)) and not monitor.should_stop:
-            # What cannot be stored before an earlier part is in stays in memory, so only so much is begun.
+            # Stints wait in memory until their camera's earlier parts are stored, so few tasks are begun.
             begun = [task for task in begun if any(p.unstored or not p.finished for p in task.parts.values())]
             while waiting and len(begun) < 2 * len(workers.places):
                 begun.append(waiting.popleft())
                 start(begun[-1])
             for task, message in workers.listen():
                 if isinstance(message, int):
-                    task.frames_in_hand += message
+                    task.pending_frames += message
                 elif isinstance(message, Stint):
-                    frames += _take(task, message)
-                    keeper.advance(message.camera)
+                    frames += len(message.frames)
+                    _take(task, message)
+                    writer.advance(message.camera)
                 elif message is Ending.LOST and _needs_new_worker(task):
                     start(task)
-            monitor.reading(frames + sum(task.frames_in_hand for task in begun), total)
+            monitor.reading(frames + sum(task.pending_frames for task in begun), total)
     finally:
         workers.stop()
     monitor.matching()
-    return not any(keeper.queues.values())
+    return not any(writer.queues.values())
 
 
 def _read(
@@ -136,18 +141,19 @@ def _read(
     return read_stints(models.load().camera_group({}), recordings, after_s, until_s, stint_s)
 
 
-def _take(task: _Task, stint: Stint) -> int:
+def _take(task: _Task, stint: Stint) -> None:
     part = task.parts[stint.camera]
     part.unstored.append(stint)
-    part.after_s, part.finished = stint.frames[-1].time_s if stint.frames else part.after_s, stint.is_last
+    part.finished = stint.is_last
+    if stint.frames:
+        part.after_s = stint.frames[-1].time_s
     task.losses = 0
-    task.frames_in_hand -= len(stint.frames)
-    return len(stint.frames)
+    task.pending_frames -= len(stint.frames)
 
 
 def _needs_new_worker(task: _Task) -> bool:
     cameras = ", ".join(camera for camera, part in task.parts.items() if not part.finished)
-    task.losses, task.frames_in_hand = task.losses + 1, 0
+    task.losses, task.pending_frames = task.losses + 1, 0
     if cameras and task.losses == MAX_LOSSES:
         raise CrosscamError(
             f"{MAX_LOSSES} Ray workers in a row died on {cameras}. Check the nodes' memory and Ray's logs; "

@@ -101,7 +101,7 @@ def test_unrelated_videos_share_no_identity(run):
 def test_one_camera(run, colours):
     assert run(write_clip(Path("café entrance.mkv"), walkers(colours))).status == 0
     assert [row["camera"] for row in table("tracklets.csv")] == ["café entrance"] * len(colours)
-    assert ("Nobody" in Path("out/report.html").read_text(encoding="utf-8")) == (not colours)
+    assert ("was tracked" in Path("out/report.html").read_text(encoding="utf-8")) == (not colours)
 
 
 def test_a_person_and_a_car_of_one_colour_stay_apart(run):

@@ -9,7 +9,7 @@ from PIL import Image
 from scipy.io import savemat
 
 from crosscam import InputError
-from crosscam.search.words import MAX_WORDS, split_words
+from crosscam.embedding.words import MAX_WORDS, split_words
 from crosscam_export.datasets import read_dataset
 from crosscam_export.datasets.appearance import Appearance, measure_appearance
 from crosscam_export.datasets.sentences import describe

@@ -9,8 +9,8 @@ import numpy as np
 from crosscam.backends import Array
 from crosscam.backends.host import HostArrays
 from crosscam.cards import UNKNOWN
+from crosscam.embedding.words import MAX_WORDS
 from crosscam.engines import Signature
-from crosscam.search.words import MAX_WORDS
 
 MAX_FRAMES = 8
 MAX_CROPS = 128

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from crosscam.cards import UNKNOWN, card_path
+from crosscam.embedding.words import Vocabulary
 from crosscam.errors import InputError
-from crosscam.search.words import Vocabulary
 from crosscam.store import Store
 from crosscam_export.datasets import Record
 from crosscam_export.models import Model, build_network, load_named_model, save_model

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crosscam.embedding.crops import unit_length
+from crosscam.embedding.words import MAX_WORDS
 from crosscam.engines import ModelSource, ensure_built
-from crosscam.search.words import MAX_WORDS
 
 
 class TextEncoder:

@@ -14,13 +14,13 @@ from urllib.parse import quote
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from crosscam.embedding.words import MAX_WORDS, Vocabulary, split_words
 from crosscam.errors import InputError
 from crosscam.search.filters import Moment, Scope
 from crosscam.search.index import Index, VectorSource, Version
 from crosscam.search.models import KINDS, SearchModels
 from crosscam.search.photo import MIN_SCORE, Box, Kind, Subject, choose_subject, is_person_shaped, read_photo
 from crosscam.search.vectors import CropVectors, Vectors, stored_vectors
-from crosscam.search.words import MAX_WORDS, Vocabulary, split_words
 from crosscam.store import Identity, Sighting, Store
 
 log = logging.getLogger(__name__)

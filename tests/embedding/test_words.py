@@ -1,4 +1,4 @@
-from crosscam.search.words import MAX_WORDS, Vocabulary, split_words
+from crosscam.embedding.words import MAX_WORDS, Vocabulary, split_words
 
 
 def test_words_are_lower_case_runs_of_letters_and_digits():

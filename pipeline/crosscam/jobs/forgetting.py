@@ -91,6 +91,7 @@ def finish_forgetting(store: Store) -> bool:
     drop_all(folder)
     Journal(folder, days).rewrite(Ledger(store.db), touched)
     _scrub(store)
+    drop_all(folder)  # Scrubbing waited for searches under way, which may have saved an index since.
     for day in set(days.filed(store)).intersection(touched):
         days.write(day)
     write_current(store)

@@ -103,7 +103,12 @@ def observe(
     with Reader(recordings, duration_s=duration_s, resume=resume, skim=not group.every_frame) as reader:
         total = frames + reader.total_frames
 
+        # Embedded all at once: a GPU wants large batches, and on a CPU the models evict each other's weights.
+        drafts: list[Draft] = []
+
         def commit() -> None:
+            recorder.updates += group.complete(drafts)
+            drafts.clear()
             recorder.commit([Fault(error.camera, error.source, error.message) for error in reader.errors])
 
         threads = group.plan_threads(len(recordings))
@@ -111,7 +116,7 @@ def observe(
         lanes = [_follow(reader.lane(n, count), cameras[n::count], group, monitor) for n in range(count)]
         with closing(side_by_side(lanes, _WAITING_LEGS) if threads else lanes[0]) as legs:
             for leg in legs:
-                recorder.updates += group.complete(leg.drafts)
+                drafts += leg.drafts
                 for mark in leg.frames:
                     recorder.cover(mark)
                 frames += len(leg.frames)

@@ -80,7 +80,7 @@ class CameraTracks:
         self._frames: list[tuple[int, float]] = []
         """The index and time of each frame for which a row may still be needed."""
         self._detected_s = self._looked_s = self._updated_s = first.time_s
-        self._paced, self._longest_step_s = paced, 0.0
+        self._paced, self._step_s = paced, 0.0
 
     def continues_with(self, frame: Frame) -> bool:
         same_shape = frame.size_wh == self._frame_wh and _square_pixel_wh(frame) == self.picture_wh
@@ -96,8 +96,8 @@ class CameraTracks:
         self._frames.append((frame.index, frame.time_s))
 
     def is_due(self, frame: Frame, frame_step_s: float) -> bool:
-        """Whether it would be too late to look at the frame after this one."""
-        return frame.time_s + frame_step_s - self._looked_s >= self._longest_step_s
+        """Whether this frame is nearer than the next to the time for a look."""
+        return frame.time_s + frame_step_s / 2 - self._looked_s >= self._step_s
 
     def expected(self, time_s: float) -> Detections:
         """The boxes in the `picture` at which tracks need a look, whether or not anything changes there."""
@@ -124,7 +124,7 @@ class CameraTracks:
             self._record(frame, rgb, detections[step.detection], step)
         drafts = self._drafts([self._tracks.pop(key) for key in step.ended], frame.time_s, ended=True)
         if self._paced and isinstance(self._tracker, Tracker):
-            self._longest_step_s = self._tracker.longest_step_s()
+            self._step_s = self._tracker.step_s()
         if self._update_is_due(frame.time_s):
             drafts += self._drafts(list(self._tracks.values()), frame.time_s, ended=False)
             self._updated_s = frame.time_s
@@ -137,7 +137,7 @@ class CameraTracks:
         return self._drafts(list(self._tracks.values()), self._detected_s, ended=True)
 
     def _update_is_due(self, time_s: float) -> bool:
-        next_s = time_s + max(time_s - self._looked_s, self._longest_step_s)
+        next_s = time_s + max(time_s - self._looked_s, self._step_s)
         return next_s - self._updated_s > UPDATE_PERIOD_S
 
     def _record(self, frame: Frame, rgb: NDArray[np.uint8], found: Detections, step: Step) -> None:

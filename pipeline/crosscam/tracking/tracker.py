@@ -147,13 +147,11 @@ class Tracker:
         keys, confirmed = tracks["key"][rows], tracks["confirmed"][rows]
         return Step(keys, usable[columns], motion.xyxy(state), motion.velocity_xy(state), confirmed, ended)
 
-    def longest_step_s(self) -> float:
-        """How long the next detections may take to come."""
+    def step_s(self) -> float:
+        """About how long the next detections may take to come."""
         tracks = self._tracks
-        if not len(tracks):
-            return pace.CALM_S
         new = self._time_s - tracks["born_s"] < TENTATIVE_LOST_S
-        return pace.longest_step_s(self._state, new & (self._first_speed[tracks["kind"]] > pace.FAST_SPEED))
+        return pace.step_s(self._state, new & (self._first_speed[tracks["kind"]] > pace.FAST_SPEED))
 
     def expected(self, time_s: float) -> Detections:
         """Where the tracks will be that need another look: moving, just missed, or close to confirmation.

@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from crosscam.updates import TrackUpdate
+from crosscam.updates import PATH_DTYPE, TrackUpdate
 
 PATH_STEP_S = 0.2
+NO_PATH = np.empty(0, PATH_DTYPE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,12 @@ class Tracklet:
     frame_wh: tuple[int, int] | None = None
     entry_xy: tuple[float, float] | None = None
     exit_xy: tuple[float, float] | None = None
+
+    @property
+    def population(self) -> str:
+        """Only tracklets of one population are ever compared. Empty for one without embeddings."""
+        samples, width = self.embeddings.shape
+        return f"{self.kind} {self.model_hash} {width}" if samples else ""
 
     @classmethod
     def from_updates(cls, updates: Sequence[TrackUpdate]) -> Self:

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import astuple, dataclass
 from typing import NamedTuple
@@ -9,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from crosscam.matching.records import Tracklet, thin_path
+from crosscam.matching.records import NO_PATH, Tracklet, thin_path
 from crosscam.updates import PATH_DTYPE, TrackUpdate
 
 EMBEDDING_DTYPE = np.dtype("<f4")
-_NO_PATH = np.empty(0, PATH_DTYPE)
 _CHUNKS_AT_AN_END = 120
 
 
@@ -160,13 +160,15 @@ class Observations:
         )"""
         tracks = self._db.execute(
             f"""SELECT id, frame_width, frame_height, entry_x, entry_y, exit_x, exit_y,
-                       camera, number, kind, label, start_s, end_s, model_hash
+                       number, start_s, end_s, camera, kind, label, model_hash
                 FROM tracks WHERE start_s NOT NULL AND {"true" if only is None else chosen}
                 ORDER BY start_s, camera, number""",
             {"only": json.dumps(list(only or ()))},
         )
         for track_id, width, height, entry_x, entry_y, exit_x, exit_y, *header in tracks:
-            camera, track, kind, label, start_s, end_s, model_hash = header
+            track, start_s, end_s, *names = header
+            # Shared names, and a copy in place of views of the bytes, save memory on a large site.
+            camera, kind, label, model_hash = map(sys.intern, names)
             samples = self._db.execute(
                 """SELECT time_s, heading, quality, monochrome, embedding FROM samples
                    WHERE track_id = ? AND embedding NOT NULL ORDER BY time_s, id""",
@@ -175,7 +177,7 @@ class Observations:
             times, headings, qualities, monochrome, vectors = (
                 zip(*samples, strict=True) if samples else [()] * 5
             )
-            embeddings = np.frombuffer(bytearray().join(vectors), EMBEDDING_DTYPE)
+            embeddings = np.frombuffer(b"".join(vectors), EMBEDDING_DTYPE)
             yield Tracklet(
                 camera,
                 track,
@@ -184,12 +186,12 @@ class Observations:
                 start_s,
                 end_s,
                 model_hash,
-                embeddings=embeddings.reshape(len(samples), -1 if samples else 0),
+                embeddings=embeddings.reshape(len(samples), -1 if samples else 0).copy(),
                 sample_time_s=np.array(times, np.float64),
                 heading=np.array(headings, np.int8),
                 quality=np.array(qualities, np.float32),
                 monochrome=np.array(monochrome, np.bool_),
-                path=_NO_PATH if width is None else self._thinned_path(track_id, only is not None),
+                path=NO_PATH if width is None else self._thinned_path(track_id, only is not None),
                 frame_wh=None if width is None else (width, height),
                 entry_xy=None if entry_x is None else (entry_x, entry_y),
                 exit_xy=None if exit_x is None else (exit_x, exit_y),

@@ -20,9 +20,8 @@ from benchmarks.speed import DATA
 from crosscam.backends import open_backend
 from crosscam.embedding import load_embedder
 from crosscam.matching import Cue, Piece, SiteKnowledge, Tracklet, match_offline, match_online
-from crosscam.scoring import Boxes, identity_f1, read_boxes, score_boxes
+from crosscam.scoring import Boxes, box_iou, identity_f1, read_boxes, score_boxes
 from crosscam.store import Store
-from crosscam.tracking.boxes import area, shared_area
 
 MIN_IOU = 0.4
 """Some of the scenes' true boxes are loose."""
@@ -51,6 +50,8 @@ def grey_second_half(tracklets: list[Tracklet], store: Store) -> list[Tracklet]:
 
 
 class Run:
+    """A finished run's people, to be matched again and scored. `name` is SCENE[:online|:grey]."""
+
     def __init__(self, name: str, folder: Path) -> None:
         scene, _, self.mode = name.partition(":")
         truth = DATA / "scenes" / scene / "truth.csv"
@@ -98,9 +99,8 @@ class Run:
             boxes, hits = self.boxes([piece]), Counter()
             for key in boxes.keys() & self.true_boxes.keys():
                 people, true_xyxy = zip(*self.true_boxes[key], strict=True)
-                found, true = np.array([boxes[key][0][1]]), np.array(true_xyxy)
-                shared = shared_area(found, true)[0]
-                hits.update(np.array(people)[shared >= MIN_IOU * (area(found) + area(true) - shared)])
+                [iou] = box_iou(np.array([boxes[key][0][1]]), np.array(true_xyxy))
+                hits.update(np.array(people)[iou >= MIN_IOU])
             whole[piece.identity] += hits
             shown.append((piece, hits, len(boxes)))
         return [

@@ -69,6 +69,15 @@ def test_truth_without_boxes_scores_tracklets(tmp_path):
     assert score_run(tmp_path / "truth.csv", tmp_path) == {"idf1": 75, "first_idf1": 50}
 
 
+@pytest.mark.parametrize("truth", [f"{HEADER}\n1,0,x,0,0,9,9\n", "camera,track,identity\n1,0,x\n"])
+def test_truth_that_names_other_cameras_is_refused(tmp_path, truth):
+    (tmp_path / "truth.csv").write_text(truth)
+    (tmp_path / "tracks.csv").write_text(f"{HEADER}\ngate,0,1,0,0,9,9\n")
+    (tmp_path / "tracklets.csv").write_text("camera,track,identity\ngate,0,1\n")
+    with pytest.raises(InputError, match="cameras 1, and the run has gate"):
+        score_run(tmp_path / "truth.csv", tmp_path)
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

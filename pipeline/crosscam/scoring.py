@@ -5,7 +5,7 @@ All cameras count as one sequence, so an identity is right only if it is the sam
 
 import csv
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +36,9 @@ def score_run(truth: Path, run: Path, label: str = "person", min_iou: float = 0.
     if first_row is None:
         raise InputError(f"{truth} has no rows for '{label}', so there is nothing to score against.")
     if "x1" in first_row[1]:
-        scores = score_boxes(read_boxes(truth, label), read_boxes(run / "tracks.csv", label), min_iou)
+        true_boxes, found_boxes = read_boxes(truth, label), read_boxes(run / "tracks.csv", label)
+        _check_cameras(true_boxes, found_boxes)
+        scores = score_boxes(true_boxes, found_boxes, min_iou)
     else:
         scores = _score_tracklets(truth, run / "tracklets.csv", label)
     return {name: round(100 * value, 1) for name, value in scores.items()}
@@ -55,6 +57,7 @@ def identity_f1(shared: Mapping[tuple[Any, Any], int], true_count: int, found_co
 
 
 def score_boxes(truth: Boxes, found: Boxes, min_iou: float) -> dict[str, float]:
+    """From 0 to 1: IDF1 with boxes hitting at `min_iou`, and HOTA averaged over `HOTA_IOUS`."""
     true_sizes, found_sizes = (
         Counter(who for objects in side.values() for who, _ in objects) for side in (truth, found)
     )
@@ -65,7 +68,7 @@ def score_boxes(truth: Boxes, found: Boxes, min_iou: float) -> dict[str, float]:
         (true_ids, true_xyxy), (found_ids, found_xyxy) = (
             zip(*side[key], strict=True) for side in (truth, found)
         )
-        iou = _iou(np.array(true_xyxy), np.array(found_xyxy))
+        iou = box_iou(np.array(true_xyxy), np.array(found_xyxy))
         touching = np.nonzero(iou)
         pairs = [(true_ids[row], found_ids[column]) for row, column in zip(*touching, strict=True)]
         share = iou[touching] / (iou.sum(axis=0) + iou.sum(axis=1)[:, None] - iou)[touching]
@@ -86,9 +89,8 @@ def score_boxes(truth: Boxes, found: Boxes, min_iou: float) -> dict[str, float]:
             matched[true_ids[row], found_ids[column]] += iou[row, column] >= HOTA_IOUS - _SLACK
     true_positives = sum(matched.values(), np.zeros(len(HOTA_IOUS)))
     detection = true_positives / np.maximum(true_sizes.total() + found_sizes.total() - true_positives, 1)
-    association = sum(count * jaccard(pair, count) for pair, count in matched.items()) / np.maximum(
-        true_positives, 1
-    )
+    aligned = sum(count * jaccard(pair, count) for pair, count in matched.items())
+    association = aligned / np.maximum(true_positives, 1)
     return {
         "idf1": identity_f1(hits, true_sizes.total(), found_sizes.total()),
         "hota": float(np.sqrt(detection * association).mean()),
@@ -115,6 +117,7 @@ def _score_tracklets(truth: Path, found: Path, label: str) -> dict[str, float]:
         {(row["camera"], row["track"]): row for _, row in _rows(path, ("camera", "track", "identity"), label)}
         for path in (truth, found)
     )
+    _check_cameras(true_rows, found_rows)
     scores = {}
     for name, column in ("idf1", "identity"), ("first_idf1", "first_identity"):
         if name == "idf1" or any(column in row for row in found_rows.values()):
@@ -125,6 +128,16 @@ def _score_tracklets(truth: Path, found: Path, label: str) -> dict[str, float]:
             )
             scores[name] = identity_f1(pairs, len(true_rows), len(true_rows))
     return scores
+
+
+def _check_cameras(truth: Iterable[tuple[str, Any]], found: Iterable[tuple[str, Any]]) -> None:
+    """Cameras that are merely named differently would give a meaningless score."""
+    true_names, found_names = (sorted({camera for camera, _ in keys}) for keys in (truth, found))
+    if found_names and set(true_names).isdisjoint(found_names):
+        raise InputError(
+            f"The truth has the cameras {', '.join(true_names)}, and the run has {', '.join(found_names)}. "
+            "Use the run's names in the truth."
+        )
 
 
 def _rows(path: Path, columns: tuple[str, ...], label: str) -> Iterator[tuple[int, dict[str, str]]]:
@@ -141,7 +154,8 @@ def _rows(path: Path, columns: tuple[str, ...], label: str) -> Iterator[tuple[in
         raise InputError(f"{path} is not a UTF-8 CSV file. Save it as one.") from None
 
 
-def _iou(one: NDArray[np.float64], other: NDArray[np.float64]) -> NDArray[np.float64]:
+def box_iou(one: NDArray[np.float64], other: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Of each box of `one` (rows) with each box of `other` (columns)."""
     shared = shared_area(one, other)
     return shared / np.maximum(area(one)[:, None] + area(other) - shared, _SLACK)
 

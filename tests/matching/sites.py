@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from crosscam.matching import SiteKnowledge, Tracklet
+from crosscam.matching.records import NO_PATH
 from crosscam.scoring import identity_f1
 from crosscam.updates import PATH_DTYPE
 
@@ -24,9 +25,7 @@ class Crowd:
     def record(self, person, camera, start_s, end_s, *, look=None, grey=False, **fields):
         """A tracklet made elsewhere: one vector and no path. `look` dresses the person as another."""
         looks = [person if look is None else look]
-        return self._add(
-            person, camera, start_s, end_s, looks, [start_s], np.empty(0, PATH_DTYPE), grey, fields
-        )
+        return self._add(person, camera, start_s, end_s, looks, [start_s], NO_PATH, grey, fields)
 
     def walk(
         self, person, camera, start_s, end_s, from_xy=(50, 300), to_xy=(590, 300), *, look=None, grey=False
@@ -35,12 +34,8 @@ class Crowd:
         time_s = np.linspace(start_s, end_s, round((end_s - start_s) * 5) + 1)
         feet = np.linspace(from_xy, to_xy, len(time_s))
         path = np.zeros(len(time_s), PATH_DTYPE)
-        path["frame"], path["time_s"], path["score"], path["detected"] = (
-            np.rint(time_s * 5),
-            time_s,
-            0.9,
-            True,
-        )
+        path["frame"], path["time_s"] = np.rint(time_s * 5), time_s
+        path["score"], path["detected"] = 0.9, True
         path["xyxy"] = np.hstack([feet - (15, 80), feet + np.array([15, 0])])
         looks = [look(t) if callable(look) else person if look is None else look for t in time_s[::5]]
         return self._add(
@@ -91,6 +86,13 @@ class Crowd:
 def identities(matching, *tracklets):
     by_track = {(piece.camera, piece.track): piece.identity for piece in matching.pieces}
     return [by_track[tracklet.camera, tracklet.track] for tracklet in tracklets]
+
+
+def in_several_cameras(matching):
+    cameras = Counter(
+        identity for identity, _ in {(piece.identity, piece.camera) for piece in matching.pieces}
+    )
+    return [identity for identity, count in cameras.items() if count > 1]
 
 
 def together(matching, *tracklets):

@@ -16,18 +16,12 @@ from tests.matching.sites import NOTHING_KNOWN, Crowd, identities, together
 pytestmark = pytest.mark.parametrize("match", [match_offline, match_online])
 
 
-def with_passers_by(camera="a"):
+def with_passers_by():
     """A few strangers who are seen in pairs, long after the event under test."""
     crowd = Crowd()
     for n in range(6):
-        crowd.walk(
-            f"passer-by {n}",
-            camera,
-            1000 + 4 * n,
-            1006 + 4 * n,
-            (50, 100 + n % 2 * 100),
-            (590, 100 + n % 2 * 100),
-        )
+        y = 100 + n % 2 * 100
+        crowd.walk(f"passer-by {n}", "a", 1000 + 4 * n, 1006 + 4 * n, (50, y), (590, y))
     return crowd
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from crosscam.matching import Cue, SiteKnowledge, match_offline
 from crosscam.matching.planes import project
-from tests.matching.sites import NOTHING_KNOWN, Crowd, identities, together
+from tests.matching.sites import NOTHING_KNOWN, Crowd, identities, in_several_cameras, together
 
 B_FROM_A = np.array([[-0.9, 0.1, 600], [0.05, 0.8, 40], [0, 0.0003, 1]])
 
@@ -74,10 +74,7 @@ def test_unrelated_cameras_share_no_identity():
     crowd = Crowd(camera_bias=0.8)
     for visit in range(4):
         crowd.stream(range(10), "a", start_s=60 * visit).stream(range(10, 20), "b", start_s=60 * visit)
-    pieces = match_offline(crowd.tracklets, NOTHING_KNOWN).pieces
-    assert len({(piece.identity, piece.camera) for piece in pieces}) == len(
-        {piece.identity for piece in pieces}
-    )
+    assert not in_several_cameras(match_offline(crowd.tracklets, NOTHING_KNOWN))
 
 
 def test_being_in_two_cameras_that_prove_to_be_apart_counts_against_a_link():

@@ -21,15 +21,14 @@ from pydantic import (
 
 from crosscam.detection.classes import DEFAULT_USES
 from crosscam.errors import InputError
-from crosscam.matching import Tracklet
-from crosscam.updates import HEADINGS, PATH_DTYPE, UNKNOWN_HEADING
+from crosscam.matching.records import NO_PATH, Tracklet
+from crosscam.updates import HEADINGS, UNKNOWN_HEADING
 from crosscam.validation import describe_faults
 
 MAX_LINE_BYTES = 1 << 20
 MAX_TIME_S = 1e11
 _GZIP_MAGIC = b"\x1f\x8b"
 _WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,17}")
-_NO_PATH = np.empty(0, PATH_DTYPE)
 
 
 def _refuse_control_characters(name: str) -> str:
@@ -42,7 +41,7 @@ Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_refus
 
 
 class Record(BaseModel):
-    """Other keys are the sender's own business."""
+    """One line of the file. Other keys are ignored."""
 
     model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
 
@@ -87,7 +86,7 @@ class Record(BaseModel):
             heading=np.array([UNKNOWN_HEADING if self.view is None else self.view], np.int8),
             quality=np.ones(1, np.float32),
             monochrome=np.zeros(1, np.bool_),
-            path=_NO_PATH,
+            path=NO_PATH,
             entry_xy=self.entry_xy,
             exit_xy=self.exit_xy,
         )

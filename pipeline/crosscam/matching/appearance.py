@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from crosscam.matching.arrays import Floats, Ints, sum_by, unit
+from crosscam.matching.arrays import Floats, Ints, length, sum_by, unit
 from crosscam.matching.pieces import Pieces
 from crosscam.matching.site import Cue, Site
 from crosscam.updates import HEADINGS
@@ -53,9 +53,10 @@ class Looks(NamedTuple):
     """(n, 4): how much of it shows each side."""
 
     def pooled(self, group: Ints, groups: int) -> "Looks":
-        modes = [sum_by(group, self.vectors[:, mode], groups, self.weight[:, mode]) for mode in (0, 1)]
-        vectors = np.stack([unit(total) for total in modes], axis=1)
-        return Looks(vectors, *(sum_by(group, column, groups) for column in self[1:]))
+        cell = (2 * group[:, None] + (0, 1)).ravel()
+        vectors = sum_by(cell, self.vectors.reshape(len(cell), -1), 2 * groups, self.weight.ravel())
+        vectors /= length(vectors)  # In place, since this is a large site's largest table.
+        return Looks(vectors.reshape(groups, 2, -1), *(sum_by(group, column, groups) for column in self[1:]))
 
     def take(self, rows: Ints | slice) -> "Looks":
         return Looks(*(column[rows] for column in self))
@@ -77,7 +78,9 @@ class Samples(NamedTuple):
     piece: Ints
     camera: Ints
     mode: Ints
+    """0 for colour and 1 for monochrome."""
     view: Ints
+    """0 for an unknown heading, and from 1 for the known ones."""
     weight: Floats
 
     @classmethod
@@ -85,10 +88,10 @@ class Samples(NamedTuple):
         tracklets = pieces["tracklet"]
         piece = np.arange(len(pieces)).repeat([len(t.embeddings) for t in tracklets])
         vectors = _narrowed([t.embeddings for t in tracklets if len(t.embeddings)])
-        mode = np.concatenate([t.monochrome for t in tracklets]).astype(np.int64) * (
-            Cue.MONOCHROME in site.cues
-        )
-        view = (np.concatenate([t.heading for t in tracklets]).astype(np.int64) + 1) * (Cue.VIEW in site.cues)
+        mode = np.concatenate([t.monochrome for t in tracklets], dtype=np.int64)
+        view = np.concatenate([t.heading for t in tracklets], dtype=np.int64) + 1
+        mode *= Cue.MONOCHROME in site.cues
+        view *= Cue.VIEW in site.cues
         quality = np.concatenate([t.quality for t in tracklets]) + 1e-3
         # Crops from one side repeat each other, so many of them count for little more than one.
         side = (piece * 2 + mode) * VIEWS + view
@@ -101,6 +104,8 @@ class Samples(NamedTuple):
 
 @dataclass(frozen=True)
 class Space:
+    """The biases to subtract from an embedding, and the projection to apply to what is left."""
+
     camera_bias: Floats
     """(cameras + 1, 2, width). The last row serves cameras that were not seen."""
     view_bias: Floats
@@ -115,6 +120,7 @@ class Space:
     @classmethod
     def learn(cls, pieces: Pieces, identity: Ints, people: Floats, site: Site) -> Self:
         """`people` is how many each camera saw in each mode, roughly: (cameras + 1, 2)."""
+        # Whole identities are sampled, since it is their repeats that teach.
         chosen = np.random.default_rng(0).random(identity.max() + 1) < PIECES_TO_LEARN_FROM / len(pieces)
         rows = np.flatnonzero(chosen[identity] | (identity == np.bincount(identity).argmax()))
         rows = rows[:: 1 + len(rows) // (2 * PIECES_TO_LEARN_FROM)]
@@ -174,6 +180,7 @@ def _means(group: Ints, vectors: Floats, weight: Floats, groups: int = 0, shrink
 
 
 def share_removed(people: Floats) -> Floats:
+    """How much of a mean over so many people is taken for bias."""
     others = np.maximum(people - 1, 0)
     # With two people, removing their mean would make one the mirror image of the other, whoever that is.
     return others / (others + PEOPLE_FOR_HALF_BIAS) * np.clip(people - 2, 0, 1)

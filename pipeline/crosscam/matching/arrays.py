@@ -11,8 +11,12 @@ Floats = NDArray[Any]
 Flags = NDArray[np.bool_]
 WeightedPairs = tuple[Ints, Ints, Floats]
 
+NO_PAIRS: WeightedPairs = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0)
+COUNTED_PAIRS = 3_000_000
+"""The sample size for statistics that need only times and cameras, and so are cheap."""
 EVERY_LAG_UP_TO = 16
 THINNED_LAGS = 32
+"""A sample pairs a row with each of its next few, and with this many more at ever greater distances."""
 DENSE_CELLS = 4096
 """Below this, making a sparse matrix costs more than it saves."""
 
@@ -40,8 +44,13 @@ def first_of_runs(values: NDArray[Any]) -> Flags:
     return first
 
 
+def length(vectors: Floats) -> Floats:
+    """Never zero, and shaped to divide by."""
+    return np.sqrt(np.vecdot(vectors, vectors) + 1e-12)[..., None]
+
+
 def unit(vectors: Floats) -> Floats:
-    return vectors / np.sqrt(np.vecdot(vectors, vectors) + 1e-12)[..., None]
+    return vectors / length(vectors)
 
 
 def weighted_quantile(values: Floats, weight: Floats, share: float) -> float:
@@ -67,7 +76,7 @@ def sample_pairs(stop: Ints, limit: int) -> WeightedPairs:
     random = np.random.default_rng(0)
     reach = stop - np.arange(len(stop)) - 1
     if not reach.any():
-        return np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0)
+        return NO_PAIRS
     share = min(1.0, limit / np.minimum(reach, EVERY_LAG_UP_TO + THINNED_LAGS).sum())
     anchors = np.flatnonzero(random.random(len(stop)) < share)
     thinned = np.geomspace(EVERY_LAG_UP_TO, max(reach.max(), EVERY_LAG_UP_TO), THINNED_LAGS + 1)

@@ -12,10 +12,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from crosscam.matching.appearance import Looks
-from crosscam.matching.arrays import Floats, Ints, WeightedPairs, simultaneous, weighted_quantile
+from crosscam.matching.arrays import NO_PAIRS, Floats, Ints, WeightedPairs, simultaneous, weighted_quantile
 from crosscam.matching.pieces import Pieces
 
 PAIRS = 30_000
+"""The sample size for statistics that compare vectors."""
 PRIOR_PAIRS = 4.0
 """What is assumed of a model counts as much as this many observed pairs."""
 RAW_STRANGER_COSINES = np.array([0.5, 0.5, 0.7])
@@ -23,12 +24,15 @@ RAW_STRANGER_COSINES = np.array([0.5, 0.5, 0.7])
 PRIOR_SPREAD = 0.2
 LEAST_SPREAD = 0.02
 SPREAD_BY_PEOPLE = 0.6
+"""Strangers' spread is at least this, divided by the number of people."""
 LEAST_MATCH_SPREAD = 0.2
 """The matches that were found are the more alike ones, so their spread understates the true one."""
 PRIOR_NOISES = (0.7, 0.5, 0.1)
 """The variances of a crop, a camera and a side, relative to that between identities."""
 CAMERA = 1
+"""The index of the camera among those three."""
 BEST_AGREEMENT = 0.98
+"""The correlation of two looks of one identity that have no noise left."""
 STRANGER_FREEDOM = 5
 """Of Student's t, which has the tail that strangers show under the models tried."""
 STRANGER_PEAK, STRANGER_90TH = 0.38, 1.476
@@ -42,8 +46,7 @@ CLEAR_MONOCHROME_WEIGHT = 2.0
 STEADY_SPREAD = 0.3
 """The share of strangers' spread that no amount of noise takes away."""
 _FACTORS = np.exp(np.linspace(-3.6, 2.4, 31))
-
-_NO_PAIRS = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0)
+"""The multiples of an assumed noise that a fit tries."""
 
 
 class Comparison(NamedTuple):
@@ -53,6 +56,7 @@ class Comparison(NamedTuple):
     modes: Ints
     """How many of the two vectors are monochrome."""
     trust: Floats
+    """From 0 to 1: how far the comparison counts."""
     own: Floats
     """(2, 3, n): how much of each noise is left in each vector after pooling."""
     shared: Floats
@@ -116,12 +120,11 @@ class Calibration:
         """Given the share of the mean that was removed from colour and from monochrome vectors."""
         common = RAW_STRANGER_COSINES * (1 - removed[[0, 0, 1]]) * (1 - removed[[0, 1, 1]])
         stranger_z = np.arctanh(common / (common + 1 - RAW_STRANGER_COSINES))
-        others = (np.array([value] * 3) for value in (PRIOR_SPREAD, PRIOR_NOISES, PRIOR_SPREAD))
-        spread, noises, match_spread = others
+        spread, noises = np.full(3, PRIOR_SPREAD), np.tile(PRIOR_NOISES, (3, 1))
         least_spread = max(SPREAD_BY_PEOPLE / max(people, 2), LEAST_SPREAD)
-        return cls(np.column_stack([stranger_z, stranger_z]), spread, noises, match_spread, least_spread)
+        return cls(np.column_stack([stranger_z, stranger_z]), spread, noises, spread, least_spread)
 
-    def fitted(self, looks: Looks, strangers: WeightedPairs, matches: WeightedPairs = _NO_PAIRS) -> Self:
+    def fitted(self, looks: Looks, strangers: WeightedPairs, matches: WeightedPairs = NO_PAIRS) -> Self:
         """Moved from what is assumed toward what these pairs show, as far as their weight goes."""
         fitted = []
         for modes in range(3):
@@ -171,6 +174,7 @@ def _fit_noises(match: Comparison, weight: Floats, stranger_z: Floats, assumed: 
 
 
 def _observed(looks: Looks, pairs: WeightedPairs, modes: int, limit: int) -> tuple[Comparison, Floats]:
+    """At most `limit` of the pairs that have so many monochrome sides, compared, and their weights."""
     first, second, weight = pairs
     monochrome = looks.weight.argmax(axis=1)
     rows = np.flatnonzero(monochrome[first] + monochrome[second] == modes)
@@ -180,6 +184,7 @@ def _observed(looks: Looks, pairs: WeightedPairs, modes: int, limit: int) -> tup
 
 
 def _blend(values: Floats, weight: Floats, share: float, prior: float) -> float:
+    """A quantile of the values, shrunk toward the prior."""
     if (total := weight.sum()) < 1e-6:
         return prior
     return float(

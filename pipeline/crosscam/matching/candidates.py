@@ -9,14 +9,14 @@ from crosscam.matching.pieces import Pieces
 WINDOWS = ((24, 5), (256, 4), (4096, 4))
 """Among so many of the pieces that came last, so many of the most similar are kept."""
 BLOCK = 256
-
-
-def blended(looks: Looks) -> Floats:
-    return unit(np.einsum("nmd,nm->nd", looks.vectors, looks.weight))
+SUCCESSORS = 4
+_EXCLUDED = -2
+"""Below any cosine."""
 
 
 def candidates(pieces: Pieces, looks: Looks, horizon_s: float) -> tuple[Ints, Ints]:
-    vectors = blended(looks)
+    """Pairs of rows, the earlier first. Some are repeated."""
+    vectors = unit(np.einsum("nmd,nm->nd", looks.vectors, looks.weight))
     rows = np.arange(len(pieces))
     oldest = np.maximum.accumulate(pieces["end_s"]).searchsorted(pieces["start_s"] - horizon_s)
     found = [_most_similar(vectors, rows, oldest, WINDOWS), _successors(pieces)]
@@ -37,22 +37,23 @@ def candidates(pieces: Pieces, looks: Looks, horizon_s: float) -> tuple[Ints, In
 
 
 def _most_similar(vectors: Floats, rows: Ints, oldest: Ints, windows: tuple[tuple[int, int], ...]) -> Ints:
+    """Each of `rows` with the most similar in each window before it, back to its `oldest`."""
     found = [np.empty((2, 0), np.int64)]
     for start in range(0, len(rows), BLOCK):
         later = np.arange(start, min(start + BLOCK, len(rows)))
         widest = max(oldest[start], start - windows[-1][0])
         similarity = vectors[later] @ vectors[widest : later[-1] + 1].T
-        similarity[:, start - widest :][later[:, None] <= later] = -2
+        similarity[:, start - widest :][later[:, None] <= later] = _EXCLUDED
         for window, kept in windows:
             low = max(widest, start - window)
             view = similarity[:, low - widest :]
             if window <= BLOCK:
-                view = np.where(later[:, None] - np.arange(low, later[-1] + 1) > window, -2, view)
+                view = np.where(later[:, None] - np.arange(low, later[-1] + 1) > window, _EXCLUDED, view)
             for _ in range(kept):
                 best = view.argmax(axis=1)
-                real = view[later - start, best] > -2
+                real = view[later - start, best] > _EXCLUDED
                 found.append(rows[np.array([best + low, later])[:, real]])
-                view[later - start, best] = similarity[later - start, best + low - widest] = -2
+                view[later - start, best] = similarity[later - start, best + low - widest] = _EXCLUDED
     return np.concatenate(found, axis=1)
 
 
@@ -63,6 +64,6 @@ def _successors(pieces: Pieces) -> Ints:
     for camera in np.unique(pieces["camera"][with_path]):
         rows = with_path[pieces["camera"][with_path] == camera]
         following = pieces["start_s"][rows].searchsorted(pieces["end_s"][rows], "right")
-        for step in range(4):
+        for step in range(SUCCESSORS):
             found.append(np.array([rows, rows[np.minimum(following + step, len(rows) - 1)]]))
     return np.concatenate(found, axis=1)

@@ -33,6 +33,7 @@ class Census(NamedTuple):
         together = seen_together(pieces)
         proven = *together, np.ones(len(together[0]))
 
+        # Pairs are drawn within a camera and a mode, and counted as one person if they look alike.
         cell, seen = pieces["camera"] * 2 + raw.weight.argmax(axis=1), raw.weight.sum(axis=1) > 0
         first, second, count = sample_group_pairs(cell, PAIRS)
         count = count * seen[first] * seen[second]

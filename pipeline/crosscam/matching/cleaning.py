@@ -5,21 +5,23 @@ Cuts are made freely. The matcher joins the two sides again unless the evidence 
 
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from crosscam.matching.arrays import Flags, Floats, simultaneous, unit
-from crosscam.matching.knowledge import CameraKnowledge
+from crosscam.matching.knowledge import CameraKnowledge, SiteKnowledge
 from crosscam.matching.pieces import feet_of
 from crosscam.matching.records import Tracklet
+from crosscam.matching.site import Cue
 
 JUNK_S = 1.0
 JUNK_SCORE = 0.5
 """A track that is both briefer and less certain than these is junk."""
 ENCOUNTER_IOU = 0.15
 HIDDEN_S = 0.5
+"""A track may have jumped where its box overlaps another by more, or where it went undetected for longer."""
 CHANGE_RATIO = 2.0
 """Samples this much further from each other across a moment than on either side of it mark a change."""
 SHORTEST_PIECE_S = 1.0
@@ -31,12 +33,17 @@ Doubt = tuple[float, float]
 _HANDOVER, _HIDDEN, _CHANGE = 3.0, 2.0, 0.0  # An encounter ranks by its IoU.
 
 
-def is_junk(tracklet: Tracklet) -> bool:
+def is_dropped(tracklet: Tracklet, knowledge: SiteKnowledge, without: Collection[Cue]) -> bool:
+    junk = Cue.JUNK not in without and _is_junk(tracklet)
+    return junk or _is_ignored(tracklet, knowledge.camera(tracklet.camera))
+
+
+def _is_junk(tracklet: Tracklet) -> bool:
     brief = len(tracklet.path) > 0 and tracklet.end_s - tracklet.start_s < JUNK_S
     return brief and bool(tracklet.path["score"].mean() < JUNK_SCORE)
 
 
-def is_ignored(tracklet: Tracklet, camera: CameraKnowledge) -> bool:
+def _is_ignored(tracklet: Tracklet, camera: CameraKnowledge) -> bool:
     if not camera.ignore:
         return False
     ends = [xy for xy in (tracklet.entry_xy, tracklet.exit_xy) if xy]
@@ -130,9 +137,8 @@ def _encounters(first: Tracklet, second: Tracklet) -> list[Doubt]:
     areas = (one[:, 2:] - one[:, :2]).prod(axis=1) + (other[:, 2:] - other[:, :2]).prod(axis=1)
     iou = shared / (areas - shared + 1e-9)
     doubts = []
-    for begin, stop in np.flatnonzero(np.diff(iou > ENCOUNTER_IOU, prepend=False, append=False)).reshape(
-        -1, 2
-    ):
+    edges = np.flatnonzero(np.diff(iou > ENCOUNTER_IOU, prepend=False, append=False))
+    for begin, stop in edges.reshape(-1, 2):
         doubts.append((iou[begin:stop].max(), time_s[begin + iou[begin:stop].argmax()]))
         if begin == 0:
             doubts.append((_HANDOVER, second.start_s - CUT_S))

@@ -1,7 +1,7 @@
 """Joining pieces into identities, the surest joins first."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,14 +17,17 @@ from crosscam.matching.site import Cue, Site
 LEVELS = (8.0, 6.0, 4.0, 3.0, 2.0, 1.0, 0.0)
 """Joins above each log-odds are made before any below it."""
 HOPELESS = -7.0
+"""A pair of groups that scores below this is forgotten."""
 NEAR_TIE = 0.6
 """A group waits while rivals that exclude its best partner have this share of that partner's odds."""
 CHUNK = 16_384
 RIVALS = 3
 RIVAL_REACH = 4.0
+"""So many next best partners count as rivals, if their log-odds are this near to the best one's."""
 LARGE_GROUP = 16
 SLOT_S = 30.0
 BRIEF_SLOTS = 8
+"""A group of `LARGE_GROUP` pieces may take in several at once, if each spans fewer time slots than this."""
 _RANK_PAIRS = np.triu_indices(RIVALS + 1, 1)
 
 
@@ -40,9 +43,8 @@ class Join(NamedTuple):
         """The confidence, and the reasons that played a part."""
         reasons = dict(zip(REASONS, self.reasons.tolist(), strict=True))
         reasons["rivals"] = self.log_odds - sum(reasons.values())
-        return float(expit(self.log_odds)), {
-            cue: round(v, 2) for cue, v in reasons.items() if abs(v) >= 0.005
-        }
+        shown = {reason: round(value, 2) for reason, value in reasons.items() if abs(value) >= 0.005}
+        return float(expit(self.log_odds)), shown
 
 
 def cluster(
@@ -58,21 +60,14 @@ def cluster(
     groups = int(group.max()) + 1
     pooled = looks.pooled(group, groups)
     one, other, reasons = group[:0], group[:0], np.empty((0, len(REASONS)), np.float32)
-    fresh = group[pairs[0]], group[pairs[1]]
+    unscored = _pair_keys(group[pairs[0]], group[pairs[1]], groups)
     joins: list[Join] = []
     remaining = list(levels)
     while True:
         evidence = Evidence(pieces, group, pooled, model, site)
-        keys = np.sort((np.minimum(*fresh) * groups + np.maximum(*fresh))[fresh[0] != fresh[1]])
-        keys = keys[first_of_runs(keys)]
-        hopeful = [(one, other, reasons)]
-        for start in range(0, len(keys), CHUNK):
-            pair = np.divmod(keys[start : start + CHUNK], groups)
-            scored = evidence.reasons(*pair)
-            kept = scored.sum(axis=1) > HOPELESS
-            hopeful.append((pair[0][kept], pair[1][kept], scored[kept]))
-        one, other, reasons = map(np.concatenate, zip(*hopeful, strict=True))
-
+        one, other, reasons = map(
+            np.concatenate, zip((one, other, reasons), *_hopeful(unscored, groups, evidence), strict=True)
+        )
         chosen: list[Join] = []
         while remaining and not (chosen := _choose(one, other, reasons, remaining[0], evidence, site)):
             remaining.pop(0)
@@ -89,8 +84,23 @@ def cluster(
         grown, within = np.unique(group[rows], return_inverse=True)
         pooled.put(grown, looks.take(rows).pooled(within, len(grown)))
         stale = changed[one] | changed[other]
-        fresh = becomes[one[stale]], becomes[other[stale]]
+        unscored = _pair_keys(becomes[one[stale]], becomes[other[stale]], groups)
         one, other, reasons = one[~stale], other[~stale], reasons[~stale]
+
+
+def _pair_keys(one: Ints, other: Ints, groups: int) -> Ints:
+    """One number for each distinct pair of two different groups."""
+    keys = np.sort((np.minimum(one, other) * groups + np.maximum(one, other))[one != other])
+    return keys[first_of_runs(keys)]
+
+
+def _hopeful(keys: Ints, groups: int, evidence: Evidence) -> Iterator[tuple[Ints, Ints, Floats]]:
+    """In chunks, the pairs that are not hopeless, and their reasons."""
+    for start in range(0, len(keys), CHUNK):
+        one, other = np.divmod(keys[start : start + CHUNK], groups)
+        reasons = evidence.reasons(one, other)
+        kept = reasons.sum(axis=1) > HOPELESS
+        yield one[kept], other[kept], reasons[kept]
 
 
 def _choose(
@@ -111,6 +121,7 @@ def _choose(
     if Cue.TIES in site.cues:
         doubt[group[best]] = _rival_odds(best, group, partner, score, evidence)
 
+    # Each group wishes for its best partner among those that are in no near-tie.
     free = np.flatnonzero((doubt[group] < NEAR_TIE) & (doubt[partner] < NEAR_TIE) & (score > level))
     wishes = free[first_of_runs(group[free])]
     favourite = np.full(len(doubt), -1)
@@ -123,15 +134,8 @@ def _choose(
     made = viable[
         _compatible(kept[viable], absorbed[viable], (favourite[kept] == absorbed)[viable], evidence, site)
     ]
-    return list(
-        map(
-            Join,
-            kept[made].tolist(),
-            absorbed[made].tolist(),
-            log_odds[made].tolist(),
-            reasons[pair[wishes[made]]],
-        )
-    )
+    columns = (column[made].tolist() for column in (kept, absorbed, log_odds))
+    return list(map(Join, *columns, reasons[pair[wishes[made]]]))
 
 
 def _compatible(kept: Ints, absorbed: Ints, mutual: Flags, evidence: Evidence, site: Site) -> list[int]:

@@ -11,8 +11,9 @@ from crosscam.matching.motion import LONGEST_HIDDEN_S
 from crosscam.matching.overlap import overlap_log_odds
 from crosscam.matching.pieces import Pieces
 from crosscam.matching.site import Site
+from crosscam.matching.transits import MOTION, PRIOR, TRANSIT
 
-REASONS = ("appearance", *transits.CUES, "overlap")
+REASONS = ("appearance", *transits.REASONS, "overlap")
 SAME_TRACK_LOG_ODDS = 3.0
 """That the tracker was right where a track was cut: about 19 times in 20."""
 JUMP_LOG_ODDS = SAME_TRACK_LOG_ODDS / 2
@@ -51,37 +52,37 @@ class Evidence:
 
     def reasons(self, one: Ints, other: Ints) -> Floats:
         """A column for each of `REASONS`. The prior of a pair that is ruled out is minus infinity."""
-        pieces, model = self._pieces, self._model
-        reasons = np.empty((len(one), len(REASONS)), np.float32)
-        reasons[:, 0] = model.calibration.log_odds(self._looks, one, other)
+        pieces, model, pairs = self._pieces, self._model, len(one)
         pair, first, second, gap_s = self._neighbours(one, other)
         left, entered = pieces["camera"][first], pieces["camera"][second]
-        each = model.transits.reasons(pieces, first, second, self._site)
-        transit = transits.CUES.index("transit")
-        flattery = FLATTERY * np.log(np.minimum(self.sizes[one], self.sizes[other]))[pair]
-        each[:, transit] -= np.minimum(flattery, np.maximum(each[:, transit], 0))
+        same_track = pieces["track"][first] == pieces["track"][second]
+        across_cut = same_track & (gap_s < 2 * CUT_S)
         unproven, apart = model.routes.log_odds(pieces, first, second)
-        each[:, transit] += unproven
-        across_cut = (pieces["track"][first] == pieces["track"][second]) & (gap_s < 2 * CUT_S)
-        each[across_cut] = 0
-        each[across_cut, -1] = SAME_TRACK_LOG_ODDS
-        each[self._site.too_late(left, entered, gap_s), 0] = -np.inf
-        # Where and when speak through the one meeting of the two groups that fits best.
-        best = np.lexsort((-each.sum(axis=1), pair))[first_of_runs(pair)]
-        reasons[:, 1:-1] = each[best]
-        # Each further cut that the join heals is a witness of its own.
-        reasons[:, -2] += JUMP_LOG_ODDS * np.maximum(np.bincount(pair, across_cut, len(one)) - 1, 0)
+
+        # Time and place are scored for each meeting of two pieces, and the groups get the best of them.
+        meetings = model.transits.reasons(pieces, first, second, self._site)
+        flattery = FLATTERY * np.log(np.minimum(self.sizes[one], self.sizes[other]))[pair]
+        meetings[:, TRANSIT] -= np.minimum(flattery, np.maximum(meetings[:, TRANSIT], 0))
+        meetings[:, TRANSIT] += unproven
+        meetings[across_cut] = 0
+        meetings[across_cut, MOTION] = SAME_TRACK_LOG_ODDS
+        meetings[self._site.too_late(left, entered, gap_s), PRIOR] = -np.inf
+        best = meetings[np.lexsort((-meetings.sum(axis=1), pair))[first_of_runs(pair)]]
+        best[pair[self._site.too_soon(left, entered, gap_s)], PRIOR] = -np.inf
+
+        # Each further cut that the join heals is evidence of its own.
+        best[:, MOTION] += JUMP_LOG_ODDS * np.maximum(np.bincount(pair, across_cut, pairs) - 1, 0)
         # Two tracks that one camera shows at once can share an object only if the tracker jumped.
         tracks_s = pieces["track_s"][[first, second]]
-        rivals = (left == entered) & (pieces["track"][first] != pieces["track"][second])
-        rivals &= tracks_s[..., 0].max(axis=0) < tracks_s[..., 1].min(axis=0)
-        reasons[:, -2] -= JUMP_LOG_ODDS * (np.bincount(pair, rivals, len(one)) > 0)
-        reasons[:, -1] = np.bincount(pair, overlap_log_odds(model.overlaps, pieces, first, second), len(one))
-        clash = np.zeros(len(one))
-        np.minimum.at(clash, pair, apart)
-        reasons[:, -1] += clash
-        reasons[pair[self._site.too_soon(left, entered, gap_s)], 1] = -np.inf
-        return reasons
+        at_once = tracks_s[..., 0].max(axis=0) < tracks_s[..., 1].min(axis=0)
+        jumped = (left == entered) & ~same_track & at_once
+        best[:, MOTION] -= JUMP_LOG_ODDS * (np.bincount(pair, jumped, pairs) > 0)
+
+        overlap = np.zeros(pairs)
+        np.minimum.at(overlap, pair, apart)
+        overlap += np.bincount(pair, overlap_log_odds(model.overlaps, pieces, first, second), pairs)
+        appearance = model.calibration.log_odds(self._looks, one, other)
+        return np.column_stack([appearance, best, overlap]).astype(np.float32)
 
     def exclusive(self, one: Ints, other: Ints) -> Flags:
         """Whether each pair is certainly two identities."""

@@ -26,21 +26,23 @@ GROWTH = 0.25
 YOUNG_PIECES = 200
 """Until it has seen so many, the model starts afresh each time rather than build on a poor start."""
 FAMILIAR_TRACKS = 24
+"""Until a camera has shown so many, the model is learned again each time that their number grows by half."""
 RECENT = 48
 CANDIDATES = 6
+"""So many tracks are scored from among the `RECENT` latest, and as many from the whole horizon."""
 
 
 class Gallery:
     def __init__(self, site: Site, model: SiteModel | None) -> None:
         self.site, self.model = site, model
         self._seed_pieces = model.pieces if model else 0
+        # These three have a row for each of `_size` tracks, and room for more.
         self._pieces = np.empty(0, PIECE_DTYPE)
         self._identity = np.empty(0, np.int64)
         self._looks = Looks.blank(0, 0)
-        """These three have a row for each of `_size` tracks, and room for more."""
         self._size = 0
         self._tracks = count()
-        self._open: dict[tuple[str, int], int] = {}
+        self._open: dict[tuple[str, int], int] = {}  # The row of each track that has not ended.
         self._samples_held = self._samples_new = 0
         self._seen: Counter[tuple[str, bool]] = Counter()
         self._seen_at_learning = self._seen.copy()
@@ -77,7 +79,7 @@ class Gallery:
         # A track that is hidden may yet come back, so it counts as present until it has ended.
         present = list(self._open.values())
         self._pieces["end_s"][present] = np.maximum(self._pieces["end_s"][present], now_s)
-        return self._match(row, self.model) if new_samples or ended else []
+        return self._match(row, self.model.cautious()) if new_samples or ended else []
 
     def restore(self, tracklets: Sequence[Tracklet], identities: Sequence[int], now_s: float) -> None:
         """Fill an empty gallery with tracks that have ended, in order of start."""
@@ -105,6 +107,7 @@ class Gallery:
         return before < FAMILIAR_TRACKS and self._seen[scene] > 1.5 * before
 
     def _match(self, row: int, model: SiteModel) -> list[Join]:
+        """Cluster this track's identity with those of its candidates, each with all of its tracks."""
         pieces, identity = self._pieces[: self._size], self._identity[: self._size]
         partners = self._candidates(row)
         if not len(partners):
@@ -150,13 +153,13 @@ class Gallery:
         self._keep(kept)
         pieces = self._pieces
 
-        lesson = pieces[pieces["start_s"].argsort(kind="stable")][-MOST_LEARNING_PIECES:]
-        if len(lesson) < min(self._seed_pieces, LEARNING_PIECES):
-            model = learn(lesson, self.site, self.model, rounds=1)
-        elif self.model is None or len(lesson) < YOUNG_PIECES:
-            model = learn(lesson, self.site, None, rounds=3)
-        else:
-            model = learn(lesson, self.site, replace(self.model, pieces=0), rounds=1)
+        examples = pieces[pieces["start_s"].argsort(kind="stable")][-MOST_LEARNING_PIECES:]
+        if len(examples) < min(self._seed_pieces, LEARNING_PIECES):  # An earlier run's model knows more.
+            model = learn(examples, self.site, self.model, rounds=1)
+        elif self.model is None or len(examples) < YOUNG_PIECES:
+            model = learn(examples, self.site, None, rounds=3)
+        else:  # Build on the model, even if it has seen more than is still held.
+            model = learn(examples, self.site, replace(self.model, pieces=0), rounds=1)
         self._samples_held, self._samples_new = sum(len(t.embeddings) for t in pieces["tracklet"]), 0
         self._seen_at_learning = self._seen.copy()
 

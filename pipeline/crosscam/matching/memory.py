@@ -14,19 +14,13 @@ from crosscam.matching.calibration import Calibration
 from crosscam.matching.knowledge import SiteKnowledge
 from crosscam.matching.model import SiteModel
 from crosscam.matching.overlap import Overlap
-from crosscam.matching.records import Tracklet
 from crosscam.matching.routes import Routes
 from crosscam.matching.site import Cue, Site
 from crosscam.matching.transits import Transits
 
 FORMAT_VERSION = 1
 _PARTS = {part.__name__: part for part in (SiteModel, Space, Calibration, Transits, Routes, Overlap)}
-
-
-def population_of(tracklet: Tracklet) -> str:
-    """Only tracklets of one population are ever compared. Empty for one without embeddings."""
-    samples, width = tracklet.embeddings.shape
-    return f"{tracklet.kind} {tracklet.model_hash} {width}" if samples else ""
+"""The names of these classes and of their fields are part of the format."""
 
 
 def recall(
@@ -54,11 +48,8 @@ def remember(
 
 def _encoded(value: Any) -> Any:
     if is_dataclass(value):
-        return {
-            type(value).__name__: {
-                field.name: _encoded(getattr(value, field.name)) for field in fields(value)
-            }
-        }
+        values = {field.name: _encoded(getattr(value, field.name)) for field in fields(value)}
+        return {type(value).__name__: values}
     if isinstance(value, np.ndarray):
         file = io.BytesIO()
         np.save(file, value, allow_pickle=False)

@@ -19,6 +19,8 @@ ASSUMED_MATCHES = 5.0
 """How many others each piece is taken to match within the horizon, before any are found."""
 TENTATIVE_LOG_ODDS = 1.0
 """Learning from sure matches alone would overrate how alike matches look, so likely ones are added."""
+CAUTIOUS_DOUBT = 2.0
+"""Online, a pair is tried again at every new crop, and one lucky try would join two cameras for good."""
 
 
 @dataclass(frozen=True)
@@ -83,8 +85,11 @@ class SiteModel:
 
     def tentative(self) -> Self:
         """More willing to link, and open to routes that are not yet proven."""
-        routes = replace(self.routes, unproven=0 * self.routes.unproven)
-        return replace(self, transits=self.transits.raised(TENTATIVE_LOG_ODDS), routes=routes)
+        return replace(self, transits=self.transits.raised(TENTATIVE_LOG_ODDS), routes=self.routes.doubted(0))
+
+    def cautious(self) -> Self:
+        """For joins that cannot be undone. Learning stays tentative, so a real route is still proven."""
+        return replace(self, routes=self.routes.doubted(CAUTIOUS_DOUBT))
 
     def knows_cameras(self, pieces: Pieces) -> bool:
         return bool(pieces["camera"].max() < len(self.space.camera_bias) - 1)

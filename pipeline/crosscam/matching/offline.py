@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from crosscam.matching.cleaning import is_ignored, is_junk, split, without_bad_samples
+from crosscam.matching.cleaning import is_dropped, split, without_bad_samples
 from crosscam.matching.clustering import Join
 from crosscam.matching.conclusions import camera_links, explain
 from crosscam.matching.knowledge import SiteKnowledge
 from crosscam.matching.learning import learn, link
-from crosscam.matching.memory import population_of, recall, remember
+from crosscam.matching.memory import recall, remember
 from crosscam.matching.pieces import Pieces, tabulate
 from crosscam.matching.records import Matching, Piece, Tracklet
 from crosscam.matching.site import Cue, Site
@@ -34,14 +34,11 @@ def match_offline(
     """
     populations = defaultdict(list)
     for tracklet in sorted(tracklets, key=lambda t: (t.start_s, t.camera, t.track)):
-        if not (
-            is_ignored(tracklet, knowledge.camera(tracklet.camera))
-            or (Cue.JUNK not in without and is_junk(tracklet))
-        ):
+        if not is_dropped(tracklet, knowledge, without):
             tracklet = without_bad_samples(tracklet)
-            populations[population_of(tracklet)].append(tracklet)
+            populations[tracklet.population].append(tracklet)
 
-    parts = populations.pop("", [])
+    parts = populations.pop("", [])  # With nothing to compare, each is an identity of its own.
     identities = list(range(len(parts)))
     joins: list[Join] = []
     models = {}

@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from crosscam.matching.cleaning import between, is_ignored, is_junk, without_bad_samples
+from crosscam.matching.cleaning import between, is_dropped, without_bad_samples
 from crosscam.matching.clustering import Join
 from crosscam.matching.conclusions import camera_links, explain
 from crosscam.matching.gallery import Gallery
 from crosscam.matching.knowledge import SiteKnowledge
-from crosscam.matching.memory import population_of, recall, remember
+from crosscam.matching.memory import recall, remember
 from crosscam.matching.model import SiteModel
 from crosscam.matching.records import Matching, Piece, Tracklet
 from crosscam.matching.site import Cue, Site
@@ -43,7 +43,7 @@ class OnlineMatcher:
     ) -> None:
         self._knowledge, self._learned, self._without = knowledge, learned, without
         self._galleries: dict[str, Gallery] = {}
-        self._open: dict[tuple[str, int], int] = {}
+        self._open: dict[tuple[str, int], int] = {}  # The identity of each named track that has not ended.
         self._next_identity = next_identity
 
     def __len__(self) -> int:
@@ -60,14 +60,13 @@ class OnlineMatcher:
         if is_new:
             age_s = now_s - tracklet.start_s - self._knowledge.camera(tracklet.camera).clock_offset_s
             too_young = not ended and age_s < NAMING_S - 1e-6
-            junk = Cue.JUNK not in self._without and is_junk(tracklet)
-            if too_young or junk or is_ignored(tracklet, self._knowledge.camera(tracklet.camera)):
+            if too_young or is_dropped(tracklet, self._knowledge, self._without):
                 return None, []
         identity = self._open.setdefault(key, self._next_identity)
 
         tracklet = without_bad_samples(tracklet)
         merges = []
-        if population := population_of(tracklet):
+        if population := tracklet.population:
             merges = self._gallery(population).observe(tracklet, identity, ended, now_s)
         for merge in merges:
             self._open.update(
@@ -91,7 +90,7 @@ class OnlineMatcher:
         for tracklet, identity in sorted(named, key=lambda pair: pair[0].start_s):
             self._next_identity = max(self._next_identity, identity + 1)
             tracklet = without_bad_samples(tracklet)
-            if population := population_of(tracklet):
+            if population := tracklet.population:
                 populations[population].append((tracklet, identity))
         for population, members in populations.items():
             tracklets, identities = zip(*members, strict=True)
@@ -107,17 +106,17 @@ class OnlineMatcher:
         """What a later run can start from, as JSON data."""
         return remember(self._learned, self.models())
 
+    def models(self) -> dict[str, tuple[Site, SiteModel]]:
+        return {
+            name: (gallery.site, gallery.model) for name, gallery in self._galleries.items() if gallery.model
+        }
+
     def _gallery(self, population: str) -> Gallery:
         if population not in self._galleries:
             self._galleries[population] = Gallery(
                 *recall(self._learned, population, self._knowledge, self._without)
             )
         return self._galleries[population]
-
-    def models(self) -> dict[str, tuple[Site, SiteModel]]:
-        return {
-            name: (gallery.site, gallery.model) for name, gallery in self._galleries.items() if gallery.model
-        }
 
 
 def match_online(

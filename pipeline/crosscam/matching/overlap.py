@@ -13,8 +13,11 @@ from crosscam.matching.planes import fit_homography, project
 from crosscam.matching.site import Site
 
 ROUTE_BASE = 1 << 14
+"""A pair of cameras is coded as one number of two digits in this base."""
 MOMENTS = 8
+"""Two pieces are compared at so many moments of the time that they share."""
 SHORTEST_S = 1.0
+"""Pieces that share less time teach nothing."""
 PAIRS_TO_FIT = 1500
 TRIALS = 60
 AGREEING_SIZES = 0.25
@@ -23,6 +26,7 @@ FEWEST_AGREEING = 6
 INDEPENDENT_S = 2.0
 """Positions closer in time than this repeat each other."""
 STALE_S = 0.5
+"""Further than this from a path's end, its position is unknown."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Overlap:
     """From the first camera's pixels to the second's."""
     match_median: float
     stranger_median: float
+    """The usual distances between two views of one object, and of two, in units of their size."""
 
 
 class _Together(NamedTuple):

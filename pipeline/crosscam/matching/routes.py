@@ -1,12 +1,12 @@
 """What the identities found so far say about each pair of cameras as a whole."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from crosscam.matching.arrays import Flags, Floats, Ints, sample_group_pairs
+from crosscam.matching.arrays import COUNTED_PAIRS, Flags, Floats, Ints, sample_group_pairs
 from crosscam.matching.pieces import Pieces
 
 ROUTE_SHARE = 0.5
@@ -17,7 +17,8 @@ OVERLAP_SHARE = 0.5
 AT_ONCE_S = 1.0
 """Less than this may be a loose clock or a lingering box."""
 SLIGHT = 0.1
-PAIRS = 3_000_000
+"""Added to both sides of a ratio of squared counts, so that a route nobody took is not ruled out."""
+MOST_DOUBT = np.log(SLIGHT / (ROUTE_PEOPLE**2 + SLIGHT))
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,17 @@ class Routes:
         shared = np.maximum((visited.T @ visited).toarray() - 1, 0)
         needed = ROUTE_SHARE * np.minimum.outer(shared.diagonal(), shared.diagonal())
 
-        first, second, _ = sample_group_pairs(identity, PAIRS)
+        first, second, _ = sample_group_pairs(identity, COUNTED_PAIRS)
         at_once = _at_once(pieces, first, second)
         low, high = np.sort(camera[[first[at_once], second[at_once]]], axis=0)
         routes = np.unique((identity[first[at_once]] * size + low) * size + high) % size**2
         seen_at_once = np.bincount(routes, minlength=size**2).reshape(size, size)
         seen_at_once = np.maximum(seen_at_once + seen_at_once.T - 1, 0)
         return cls(_shortfall(shared, needed), _shortfall(seen_at_once, OVERLAP_SHARE * shared))
+
+    def doubted(self, factor: float) -> Self:
+        """With the log-odds against unproven routes multiplied, up to the most that they ever reach."""
+        return replace(self, unproven=np.maximum(factor * self.unproven, MOST_DOUBT))
 
     def log_odds(self, pieces: Pieces, first: Ints, second: Ints) -> tuple[Floats, Floats]:
         """The two tables' entries for these pairs, as far as they apply."""
@@ -61,4 +66,5 @@ def _at_once(pieces: Pieces, first: Ints, second: Ints) -> Flags:
 
 
 def _shortfall(found: Floats, needed: Floats) -> Floats:
+    """Log-odds that are 0 where enough people were found, and fall with the share that is missing."""
     return np.minimum(np.log((found**2 + SLIGHT) / (np.minimum(needed, ROUTE_PEOPLE) ** 2 + SLIGHT)), 0)

@@ -10,22 +10,25 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
-from crosscam.matching.arrays import Floats, Ints, join_pairs, sample_group_pairs, sample_pairs
+from crosscam.matching.arrays import COUNTED_PAIRS, Floats, Ints, join_pairs, sample_group_pairs, sample_pairs
 from crosscam.matching.motion import motion_log_odds
 from crosscam.matching.pieces import ENTRY, EXIT, Pieces
 from crosscam.matching.site import Cue, Site
 
-PAIRS = 3_000_000
 ZONES_A_SIDE = 3
 PRIOR_MATCHES = 2.0
+"""Added to the matches found and to those expected, which is what shrinks their ratio."""
 GAP_STEP = 0.33
 """On an axis that is linear near zero and logarithmic beyond two seconds."""
 UNDERCOUNT = 1.0
 """The log of how many matching pairs there are for each that was found. It makes confidences come true."""
 GOOD_LOG_ODDS = -2.0
-CUES = ("prior", "transit", "zone", "heading", "class", "motion")
+"""The flat odds are never raised above this."""
+REASONS = ("prior", "transit", "zone", "heading", "class", "motion")
+PRIOR, TRANSIT, ZONE, HEADING, CLASS, MOTION = range(len(REASONS))
 _TABLE_CUES = (Cue.TRANSIT, Cue.TRANSIT, Cue.TRANSIT, Cue.TRANSIT, Cue.ZONE, Cue.VIEW, Cue.CLASS)
-_COLUMNS = (1, 1, 1, 1, 2, 3, 4)
+_COLUMNS = (TRANSIT, TRANSIT, TRANSIT, TRANSIT, ZONE, HEADING, CLASS)
+"""For each table, in the order of `Transits._keys`: the cue that it needs, and the reason that it adds to."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Transits:
     """(cameras + 1, 2, 2): the corners of the area in which each camera's tracks begin and end."""
     keys: tuple[Ints, ...] = ()
     log_lifts: tuple[Floats, ...] = ()
+    """For each table, its sorted cells and the log-odds that each adds."""
 
     @classmethod
     def flat(cls, log_odds: float) -> Self:
@@ -43,7 +47,7 @@ class Transits:
     @classmethod
     def learn(cls, pieces: Pieces, identity: Ints, site: Site) -> Self:
         reach = pieces["start_s"].searchsorted(pieces["end_s"] + site.knowledge.horizon_s, "right")
-        strangers, matches = sample_pairs(reach, PAIRS), sample_group_pairs(identity, PAIRS)
+        strangers, matches = sample_pairs(reach, COUNTED_PAIRS), sample_group_pairs(identity, COUNTED_PAIRS)
         first, second, count = join_pairs(strangers, matches)
         matched = np.arange(len(first)) >= len(strangers[0])
         kept = (matched == (identity[first] == identity[second])) & (second < reach[first])
@@ -80,9 +84,9 @@ class Transits:
         return replace(self, flat_log_odds=self.flat_log_odds + min(log_odds, room))
 
     def reasons(self, pieces: Pieces, first: Ints, second: Ints, site: Site) -> Floats:
-        """Log-odds with a column for each of `CUES`. `first` starts no later than `second`."""
-        reasons = np.zeros((len(first), len(CUES)))
-        reasons[:, 0] = self.flat_log_odds
+        """Log-odds with a column for each of `REASONS`. `first` starts no later than `second`."""
+        reasons = np.zeros((len(first), len(REASONS)))
+        reasons[:, PRIOR] = self.flat_log_odds
         if self.keys:
             asked = self._keys(pieces, first, second)
             for column, key, keys, log_lifts in zip(_COLUMNS, asked, self.keys, self.log_lifts, strict=True):
@@ -90,11 +94,11 @@ class Transits:
                     at = np.minimum(keys.searchsorted(key), len(keys) - 1)
                     reasons[:, column] += log_lifts[at] * (keys[at] == key)
         if Cue.MOTION in site.cues:
-            reasons[:, -1] = motion_log_odds(pieces, first, second)
+            reasons[:, MOTION] = motion_log_odds(pieces, first, second)
         return reasons
 
     def _keys(self, pieces: Pieces, first: Ints, second: Ints) -> list[Ints]:
-        """Each pair's cell in each table, or -1."""
+        """Each pair's cell in each table, or -1. Stored models hold these numbers, which fixes them."""
         end_s = pieces["end_s"]
         gap = np.arcsinh((pieces["start_s"][second] - np.minimum(end_s[first], end_s[second]) - 1e-6) / 2)
         fine = np.floor(gap / GAP_STEP).astype(np.int64) + 128

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from crosscam.backends.host import HostArrays
 from crosscam.cameras import CameraGroup
 from crosscam.cards import ModelCard
 from crosscam.detection.detections import Detections
@@ -26,8 +27,7 @@ class Stage:
     def __init__(self, score=0.9, **options):
         self.score, self.drawn, self.batches = score, [], []
         self.embedder = MeanColour()
-        backend = SimpleNamespace(upload=np.asarray)
-        self.group = CameraGroup(backend, self, {"person": self.embedder}, **options)
+        self.group = CameraGroup(HostArrays(), self, {"person": self.embedder}, **options)
 
     def film(self, blobs, times, camera="gate"):
         def frame(index, time_s):
@@ -46,7 +46,7 @@ class Stage:
             Detections(
                 np.array([blob.xyxy(time_s) for blob, time_s in seen], np.float32).reshape(-1, 4),
                 np.full(len(seen), self.score, np.float32),
-                np.array([(blob.rgb == BLUE) * (1 + (time_s % 1 < 0.3)) for blob, time_s in seen], np.intp),
+                np.array([(blob.rgb == BLUE) * (1 + (time_s % 1 < 0.2)) for blob, time_s in seen], np.intp),
             )
             for seen in drawn
         ]
@@ -114,7 +114,7 @@ def test_every_frame_gets_a_row_at_its_true_time(times):
     assert {sample.heading for sample in track.samples} <= {-1, 0}
 
 
-@pytest.mark.parametrize(("every_frame", "detected"), [(False, 16), (True, 100)])
+@pytest.mark.parametrize(("every_frame", "detected"), [(False, 18), (True, 100)])
 def test_only_the_frames_that_are_detected_in_are_converted(every_frame, detected):
     stage = Stage(every_frame=every_frame)
     (track,) = tracks_of(stage.play(stage.film([WALKER], at(25))))
@@ -125,17 +125,12 @@ def test_only_the_frames_that_are_detected_in_are_converted(every_frame, detecte
 
 
 @pytest.mark.parametrize(
-    ("blobs", "step_frames"),
-    [
-        ([WALKER], 7),
-        ([WALKER, Blob(GREEN, (80, 120), (300, 120))], 5),
-        ([Blob(wh=(12, 24))], 3),
-    ],
-    ids=["alone", "side by side", "fast for its size"],
+    ("blob", "fps", "step_frames"),
+    [(WALKER, 25, 6), (WALKER, 7, 2), (WALKER, 5, 1), (Blob(wh=(12, 24)), 25, 3), (Blob(wh=(12, 24)), 7, 1)],
 )
-def test_the_detection_rate_follows_the_motion(blobs, step_frames):
+def test_the_detection_rate_follows_the_motion_and_the_frame_rate(blob, fps, step_frames):
     stage = Stage()
-    path = tracks_of(stage.play(stage.film(blobs, at(25))))[0].path
+    path = tracks_of(stage.play(stage.film([blob], at(fps))))[0].path
     assert np.median(np.diff(path["frame"][path["detected"]])) == step_frames
 
 

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from crosscam.backends import Backend
 from crosscam.backends.host import HostArrays
+from crosscam.backends.interface import Picture, download_each
 from crosscam.detection import AnyDetector, Detections, Detector
 from crosscam.detection.lookout import MAX_MOSAIC_SHARE, Lookout
 from crosscam.detection.mosaic import CANVASES_HW
@@ -17,6 +17,7 @@ from crosscam.embedding import AnyEmbedder, Embedder
 from crosscam.tracking.camera import CameraTracks, Draft, Seen
 from crosscam.tracking.crops import Crop
 from crosscam.updates import TrackUpdate
+from crosscam.video.files import HardwareDecoder
 from crosscam.video.frame import Frame
 
 
@@ -49,6 +50,7 @@ class CameraGroup:
         embedders: By kind. A kind with none is tracked and gets pictures, but no embeddings.
         every_frame: Detect in the whole of every frame, not only when and where that is needed.
         first_tracks: The number of each camera's first track, where that is not 1.
+        hardware_decoding: Whether readers should decode on the backend's device, if it can.
     """
 
     def __init__(
@@ -58,8 +60,9 @@ class CameraGroup:
         embedders: Mapping[str, AnyEmbedder],
         every_frame: bool = False,
         first_tracks: Mapping[str, int] | None = None,
+        hardware_decoding: bool = True,
     ) -> None:
-        self.every_frame = every_frame
+        self.every_frame, self._hardware_decoding = every_frame, hardware_decoding
         self.counts: dict[str, CameraCounts] = defaultdict(CameraCounts)
         self._backend, self._detector, self._embedders = backend, detector, embedders
         self._first_tracks = dict(first_tracks or {})
@@ -72,6 +75,9 @@ class CameraGroup:
     def end(self, camera: str) -> list[TrackUpdate]:
         """End all of a camera's tracks. It may send frames again later."""
         return self.complete(self.finish(camera))
+
+    def hardware_decoder(self) -> HardwareDecoder | None:
+        return self._backend.hardware_decoder() if self._hardware_decoding else None
 
     def plan_threads(self, cameras: int) -> int:
         """How many threads should `follow` and `finish` cameras of their own while another calls `complete`.
@@ -154,13 +160,16 @@ class CameraGroup:
     def _track(self, frames: list[Frame], may_rest: bool = True) -> list[Draft]:
         taken, pictures, unsearched = [], {}, []
         found: dict[str, Detections] = {}
-        for frame in frames:
+        sizes_wh = [self._stretches[frame.camera].tracks.picture_wh for frame in frames]
+        for frame, picture in zip(frames, self._backend.pictures(frames, sizes_wh), strict=True):
             stretch = self._stretches[frame.camera]
             tracks, lookout = stretch.tracks, stretch.lookout
             if frame.found is not None:
                 found[frame.camera] = frame.found
                 self.counts[frame.camera].detected_frames += 1
-            elif lookout is None or lookout.wants_look(frame, tracks.expected(frame.time_s)):
+            elif lookout is None or lookout.wants_look(
+                picture.sketch, frame.time_s, tracks.expected(frame.time_s)
+            ):
                 unsearched.append(frame.camera)
             elif may_rest and tracks.rest(frame):
                 stretch.waiting = frame
@@ -168,7 +177,7 @@ class CameraGroup:
             else:
                 found[frame.camera] = lookout.detections
             taken.append((frame, tracks))
-            pictures[frame.camera] = tracks.picture(frame)
+            pictures[frame.camera] = picture
         found |= self._detect({camera: pictures[camera] for camera in unsearched})
         return [
             draft
@@ -176,14 +185,12 @@ class CameraGroup:
             for draft in tracks.observe(frame, pictures[frame.camera], found[frame.camera])
         ]
 
-    def _detect(self, pictures: dict[str, NDArray[np.uint8]]) -> dict[str, Detections]:
+    def _detect(self, pictures: dict[str, Picture]) -> dict[str, Detections]:
         lookouts = {camera: lookout for camera in pictures if (lookout := self._stretches[camera].lookout)}
         mosaics = {
-            camera: each.mosaic.draw(pictures[camera]) for camera, each in lookouts.items() if each.mosaic
+            camera: each.mosaic.draw(pictures[camera].rgb) for camera, each in lookouts.items() if each.mosaic
         }
-        wholes = {
-            camera: self._backend.upload(rgb) for camera, rgb in pictures.items() if camera not in mosaics
-        }
+        wholes = {camera: picture.rgb for camera, picture in pictures.items() if camera not in mosaics}
         found: dict[str, Detections] = {}
         if wholes:
             found.update(zip(wholes, self._detector.detect(list(wholes.values())), strict=True))
@@ -206,24 +213,26 @@ class CameraGroup:
                 by_kind[update.kind][position] = crop
         for kind, crops in by_kind.items():
             model_hash, vectors = "", [None] * len(crops)
+            images = [crop.rgb for crop in crops.values()]
             if kind in self._embedders:
                 embedder = self._embedders[kind]
                 model_hash = embedder.card.content_hash
                 vectors = list(
                     embedder.embed(
-                        [self._backend.upload(crop.rgb) for crop in crops.values()],
-                        [np.array([[0, 0, *crop.rgb.shape[1::-1]]], np.float32) for crop in crops.values()],
+                        images,
+                        [np.array([[0, 0, image.shape[1], image.shape[0]]]) for image in images],
                         [updates[position].camera for position in crops],
                         [np.array([crop.heading]) for crop in crops.values()],
                     )
                 )
-            for (position, crop), vector in zip(crops.items(), vectors, strict=True):
+            on_host = download_each(self._backend.download, images)
+            for (position, crop), rgb, vector in zip(crops.items(), on_host, vectors, strict=True):
                 counts = self.counts[updates[position].camera]
                 if vector is not None and not np.isfinite(vector).all():
                     counts.rejected_embeddings += 1
                     continue
                 counts.samples += 1
                 updates[position] = replace(
-                    updates[position], samples=(crop.to_sample(vector),), model_hash=model_hash
+                    updates[position], samples=(crop.to_sample(rgb, vector),), model_hash=model_hash
                 )
         return updates

@@ -116,6 +116,8 @@ class SiteConfig(_Section, SiteKnowledge):
     models: ModelsConfig = ModelsConfig()
     backend: str = "auto"
     every_frame: bool = False
+    hardware_decoding: bool = True
+    """With a GPU backend. It spares the CPU, but does not report damage inside a frame."""
     detector_size: int | None = Field(default=None, ge=SIDE_STEP, le=MAX_SIDE)
     """The long side at which frames are searched. More finds smaller objects, and costs by its square."""
     classes: dict[str, ClassUse] = Field(default_factory=dict)

@@ -1,5 +1,6 @@
 """What every backend must do alike."""
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -8,16 +9,21 @@ import torch
 from PIL import Image
 
 from crosscam.backends.host import HostArrays
+from crosscam.cameras import CameraGroup
 from crosscam.cards import IMAGENET_MEAN, IMAGENET_STD, ModelCard
 from crosscam.detection import load_detector
 from crosscam.embedding import load_embedder
 from crosscam.embedding.crops import unit_length
 from crosscam.engines import ModelSource
+from crosscam.video.reader import Reader
+from crosscam.video.sources import find_recordings
 from crosscam_export.building.build import Builder
 from crosscam_export.building.graph import MAX_CROPS, MAX_FRAMES
 from crosscam_export.models import load_model, save_model
+from tests.footage import Blob, write_clip
 from tests.small_networks import SETTINGS, awkward_crops, eager_embeddings, embed_whole, prebuild
 from tests.standins import ColourEmbedder, detector_graph, embedder_graph, picture
+from tests.test_cameras import tracks_of
 
 RED, BLUE = (200, 40, 30), (30, 40, 200)
 
@@ -215,3 +221,21 @@ def test_real_crops_agree_with_pytorch_and_rank_alike(backend, reference_data):
         labels = torch.tensor([divmod(index, 2) for index in range(len(files))])
         scores = [rank_scores(v, labels, v, labels)["mAP"] for v in map(torch.from_numpy, (found, expected))]
         assert scores[0] == pytest.approx(scores[1], abs=0.2)
+
+
+def test_a_file_becomes_tracks_with_their_crops(backend, detector, colours, tmp_path):
+    blobs = [
+        Blob(RED, (200, 200), (500, 200), end_s=2, wh=(90, 240)),
+        Blob(BLUE, (1000, 500), (700, 500), end_s=2, wh=(90, 240)),
+    ]
+    clip = write_clip(tmp_path / "gate.mp4", blobs, seconds=2, size_wh=(1280, 720))
+    group = CameraGroup(backend, detector, {"person": colours})
+    with Reader(find_recordings([str(clip)]), hardware=group.hardware_decoder()) as reader:
+        updates = [update for batch in reader for update in group.process(batch.frames)]
+    tracks = sorted(tracks_of(updates + group.end("gate")), key=lambda track: track.path["xyxy"][0, 1])
+    for track, blob in zip(tracks, blobs, strict=True):
+        assert np.abs(track.path["xyxy"] - [blob.xyxy(index / 10) for index in range(20)]).max() <= 10
+        crop = np.asarray(Image.open(io.BytesIO(track.samples[0].jpeg)))
+        assert np.median(crop, (0, 1)) == pytest.approx(blob.rgb, abs=6)
+        (plain,) = embed_whole(colours, backend, [np.full_like(crop, blob.rgb)])
+        assert track.samples[0].embedding @ plain > 0.9

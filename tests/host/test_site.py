@@ -83,8 +83,7 @@ def test_every_host_gets_one_identity_across_cameras_and_a_folder_to_search(host
         assert searcher.by_photo(tmp_path / "crop.png")[0].identity.id == named["gate", BLUE]
 
 
-def test_pushed_frames_give_the_tracks_of_a_run_that_detects_in_every_frame(config, tmp_path):
-    config = config.model_copy(update={"every_frame": True})
+def test_pushed_frames_give_the_tracks_of_a_run(config, tmp_path):
     clip = write_clip(tmp_path / "gate.mp4", SCENE["gate"])
     list(crosscam.watch([clip], config=config, out=tmp_path / "run"))
     with crosscam.Site(config, out=tmp_path / "pushed") as site:

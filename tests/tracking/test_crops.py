@@ -51,7 +51,7 @@ def test_headings_go_clockwise_from_the_right_and_are_unknown_at_rest():
 )
 def test_monochrome(colour, frame_is_grey, expected):
     crop = crops.Crop(0, 0, 1, np.full((80, 30, 3), colour, np.uint8), frame_is_grey)
-    assert crop.to_sample(None).monochrome is expected
+    assert crop.to_sample(crop.rgb, None).monochrome is expected
 
 
 @pytest.mark.parametrize(
@@ -59,6 +59,6 @@ def test_monochrome(colour, frame_is_grey, expected):
 )
 def test_a_stored_crop_keeps_its_colour_and_shape_and_is_never_enlarged(shape, stored):
     crop = crops.Crop(0, 0, 1, np.full((*shape, 3), (200, 30, 30), np.uint8), False)
-    bgr = cv2.imdecode(np.frombuffer(crop.to_sample(None).jpeg, np.uint8), cv2.IMREAD_COLOR)
+    bgr = cv2.imdecode(np.frombuffer(crop.to_sample(crop.rgb, None).jpeg, np.uint8), cv2.IMREAD_COLOR)
     assert bgr.shape[:2] == stored
     assert bgr.mean((0, 1)) == pytest.approx((30, 30, 200), abs=3)

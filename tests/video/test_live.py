@@ -391,7 +391,7 @@ def test_no_failure_shows_the_password(server, caplog, capfd, monkeypatch):
             for stream in streams:
                 watch.reason(stream.camera)
         with pytest.raises(rtsp.StreamError) as failure:
-            rtsp.Connection(streams[0])
+            rtsp.Connection(streams[0], None)
     assert all(notice.camera in notice.reason for notice in watch.notices), watch.notices
     assert failure.value.__context__ is None
     shown = [caplog.text, *capfd.readouterr(), *traceback.format_exception(failure.value)]

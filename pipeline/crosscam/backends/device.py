@@ -1,10 +1,11 @@
 """Pre- and post-processing on torch's device, shared by the torch and TensorRT backends.
 
-Only `select` and `download` wait for the device, and they wait for a whole batch.
+Only `pictures`, `select` and `download` wait for the device, and they wait for a whole batch.
 """
 
 import functools
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
@@ -15,10 +16,23 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 from torchvision.ops import batched_nms
 
-from crosscam.backends.interface import MIN_SCORE, NMS_OVERLAP, Selection
+from crosscam.backends import nvdec, yuv
+from crosscam.backends.interface import MIN_SCORE, NMS_OVERLAP, Selection, download_each
 from crosscam.cards import ModelCard
+from crosscam.video.files import HardwareDecoder
+from crosscam.video.frame import Frame
 
 _CANVAS_PIXELS = 1 << 24  # Crops are resized in groups of this many pixels: 200 MB as float32.
+_SKETCH_SIDE = 640
+
+
+@dataclass(frozen=True, slots=True)
+class DevicePicture:
+    rgb: Tensor
+    sketch: NDArray[np.uint8]
+
+    def cut(self, rows: slice, columns: slice) -> Tensor:
+        return self.rgb[rows, columns].clone(memory_format=torch.contiguous_format)
 
 
 class DeviceArrays:
@@ -28,13 +42,32 @@ class DeviceArrays:
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self._constant = functools.lru_cache(64)(lambda *values: self.upload(np.array(values)))
 
+    def hardware_decoder(self) -> HardwareDecoder | None:
+        return nvdec.settings if nvdec.works(self.upload) else None
+
+    def pictures(self, frames: Sequence[Frame], sizes_wh: Sequence[tuple[int, int]]) -> list[DevicePicture]:
+        if not frames:
+            return []
+        converted = yuv.upright_rgb([frame.original for frame in frames], self.upload)
+        wholes, sketches = [], []
+        for frame, rgb, wh in zip(frames, converted, sizes_wh, strict=True):
+            if rgb is None:
+                rgb = self.upload(frame.rgb())
+            if wh != frame.size_wh:
+                planes = interpolate(rgb.permute(2, 0, 1)[None].float(), wh[::-1], mode="bilinear")
+                rgb = planes[0].permute(1, 2, 0).round().byte()
+            step = max(1, min(max(wh) // _SKETCH_SIDE, *wh))
+            wholes.append(rgb)
+            sketches.append(rgb[step // 2 :: step, step // 2 :: step])
+        return list(map(DevicePicture, wholes, download_each(self.download, sketches)))
+
     def upload(self, array: NDArray[Any]) -> Tensor:
         dtype = torch.from_numpy(np.empty(0, array.dtype)).dtype
         staged = self._staging(array.shape, dtype)
         staged.numpy()[...] = array
         return staged.to(self.device, non_blocking=True)
 
-    def download(self, parts: Sequence[Tensor]) -> NDArray[np.float32]:
+    def download(self, parts: Sequence[Tensor]) -> NDArray[Any]:
         joined = torch.cat(list(parts))
         return self._staging(joined.shape, joined.dtype).copy_(joined).numpy()
 

@@ -1,6 +1,7 @@
 """Pre- and post-processing in host memory, shared by the OpenVINO and ONNX Runtime backends."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import cv2
@@ -10,16 +11,38 @@ from PIL import Image
 
 from crosscam.backends.interface import MIN_SCORE, NMS_OVERLAP, Array, Selection
 from crosscam.cards import ModelCard
+from crosscam.video.frame import Frame
+
+
+@dataclass(frozen=True, slots=True)
+class HostPicture:
+    rgb: NDArray[np.uint8]
+
+    @property
+    def sketch(self) -> NDArray[np.uint8]:
+        return self.rgb
+
+    def cut(self, rows: slice, columns: slice) -> Array:
+        return self.rgb[rows, columns].copy()
 
 
 class HostArrays:
     callers = 1
     """How many threads run models at once, and so must share the cores."""
 
+    def hardware_decoder(self) -> None:
+        return None
+
+    def pictures(self, frames: Sequence[Frame], sizes_wh: Sequence[tuple[int, int]]) -> list[HostPicture]:
+        return [
+            HostPicture(frame.rgb() if wh == frame.size_wh else np.asarray(cv2.resize(frame.rgb(), wh)))
+            for frame, wh in zip(frames, sizes_wh, strict=True)
+        ]
+
     def upload(self, array: NDArray[Any]) -> Array:
         return array
 
-    def download(self, parts: Sequence[Array]) -> NDArray[np.float32]:
+    def download(self, parts: Sequence[Array]) -> NDArray[Any]:
         return np.concatenate(parts)
 
     def frame_batch(self, images: Sequence[Array], hw: tuple[int, int], card: ModelCard) -> Array:

@@ -1,13 +1,18 @@
 """What detectors and embedders ask of a runtime."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crosscam.cards import ModelCard
 from crosscam.engines import Built, Form
+
+if TYPE_CHECKING:
+    from crosscam.video.files import HardwareDecoder
+    from crosscam.video.frame import Frame
 
 Array = Any
 """An array on the backend's device: NumPy's on the host, torch's on a GPU."""
@@ -28,6 +33,21 @@ class Selection(NamedTuple):
     label: NDArray[np.intp]
 
 
+class Picture(Protocol):
+    """A frame as the models should see it."""
+
+    @property
+    def rgb(self) -> Array:
+        """(H, W, 3) uint8, on the backend's device."""
+
+    @property
+    def sketch(self) -> NDArray[np.uint8]:
+        """On the host, with at least the detail that a detector sees."""
+
+    def cut(self, rows: slice, columns: slice) -> Array:
+        """A copy of part of `rgb`."""
+
+
 class Backend(Protocol):
     name: str
     description: str
@@ -36,11 +56,17 @@ class Backend(Protocol):
 
     def load(self, built: Built) -> Runner: ...
 
+    def hardware_decoder(self) -> "HardwareDecoder | None":
+        """What decodes video straight onto the device, if anything does."""
+
+    def pictures(self, frames: Sequence["Frame"], sizes_wh: Sequence[tuple[int, int]]) -> Sequence[Picture]:
+        """The frames upright, each stretched to its size."""
+
     def upload(self, array: NDArray[Any]) -> Array:
         """An array, usually an (H, W, 3) uint8 RGB frame, on the device."""
 
-    def download(self, parts: Sequence[Array]) -> NDArray[np.float32]:
-        """Outputs joined along the batch, on the host."""
+    def download(self, parts: Sequence[Array]) -> NDArray[Any]:
+        """Arrays joined along their first axis, on the host."""
 
     def frame_batch(self, images: Sequence[Array], hw: tuple[int, int], card: ModelCard) -> Array:
         """Frames as a normalised NCHW batch, by plain bilinear resizing, as detectors are trained."""
@@ -53,3 +79,12 @@ class Backend(Protocol):
 
         Only `classes` count. A label indexes `classes`, and `groups` is parallel to it.
         """
+
+
+def download_each(
+    download: Callable[[Sequence[Array]], NDArray[Any]], arrays: Sequence[Array]
+) -> list[NDArray[Any]]:
+    """Arrays of any shapes on the host, for one wait."""
+    ends = np.cumsum([math.prod(array.shape) for array in arrays])
+    flat = np.split(download([array.reshape(-1) for array in arrays]), ends[:-1])
+    return [values.reshape(tuple(array.shape)) for values, array in zip(flat, arrays, strict=True)]

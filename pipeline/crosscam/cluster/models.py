@@ -12,7 +12,7 @@ from crosscam.errors import CrosscamError, InputError
 from crosscam.jobs.models import LoadedModels, ModelNotes, lasting_names, record_models
 from crosscam.store import Store
 
-_SETTINGS = {"models", "backend", "every_frame", "detector_size", "classes"}
+_SETTINGS = {"models", "backend", "every_frame", "hardware_decoding", "detector_size", "classes"}
 
 
 @dataclass(frozen=True, slots=True)

@@ -47,7 +47,7 @@ def read_stints(
     resume = {camera: Position(time_s=time_s) for camera, time_s in zip(stints, after_s, strict=True)}
     duration_s = until_s - min(recording.start_s for recording in recordings) if until_s < math.inf else None
     unreported, reported_at = 0, time.monotonic()
-    with Reader(recordings, duration_s=duration_s, resume=resume, skim=not group.every_frame) as reader:
+    with Reader(recordings, duration_s, resume, not group.every_frame, group.hardware_decoder()) as reader:
         for batch in reader:
             for update in group.process(batch.frames):
                 stints[update.camera].updates.append(update)

@@ -5,7 +5,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crosscam.tracking.boxes import Floats
-from crosscam.video.frame import Frame
 
 CELL_PX = 4
 """In pixels of the detector's input. The smallest person that it can find covers several cells."""
@@ -30,14 +29,15 @@ class Changes:
         self._mask: NDArray[np.uint8] = np.ones((height, width), np.uint8)
         self._latest, self._step = self._seen, 0.0
 
-    def update(self, frame: Frame) -> bool:
+    def update(self, rgb: NDArray[np.uint8]) -> bool:
         """Whether anything has changed. The caller must then look wherever that is."""
         # Each cell is the mean of a few pixels, which quiets a sensor's noise.
-        wh = 2 * self._cells_wh[0], 2 * self._cells_wh[1]
-        preview = frame.preview(wh) if frame.preview else cv2.resize(frame.rgb(), wh)
-        self._latest = np.asarray(cv2.resize(preview, self._cells_wh, interpolation=cv2.INTER_AREA))
+        pixels = cv2.resize(
+            rgb, (2 * self._cells_wh[0], 2 * self._cells_wh[1]), interpolation=cv2.INTER_NEAREST_EXACT
+        )
+        self._latest = np.asarray(cv2.resize(pixels, self._cells_wh, interpolation=cv2.INTER_AREA))
         same = cv2.inRange(cv2.absdiff(self._latest, self._seen), np.zeros(3), np.full(3, self._step))
-        self._mask = np.asarray(cv2.compare(same, 0, cv2.CMP_EQ))  # type: ignore[call-overload]
+        self._mask = np.invert(np.asarray(same, np.uint8))
         cv2.copyTo(self._latest, self._mask, self._seen)
         return cv2.hasNonZero(self._mask)
 

@@ -15,7 +15,6 @@ from crosscam.detection.detections import Detections
 from crosscam.detection.mosaic import Mosaic, Region, merged
 from crosscam.tracking.boxes import Floats, area, shared_area
 from crosscam.tracking.tracker import BIRTH_SCORE
-from crosscam.video.frame import Frame
 
 FULL_LOOK_S = 3.0
 LONGEST_FULL_LOOK_S = 12.0
@@ -63,12 +62,12 @@ class Lookout:
         self._unchanged = self._cut_off = Detections.empty()
         self._full_look_s, self._wait_s = -math.inf, FULL_LOOK_S
 
-    def wants_look(self, frame: Frame, expected: Detections) -> bool:
-        """`expected` objects are looked for even if nothing has changed there."""
-        quiet = not (self._changes.update(frame) or len(expected) or len(self._cut_off))
+    def wants_look(self, rgb: NDArray[np.uint8], time_s: float, expected: Detections) -> bool:
+        """`rgb` is the picture at any scale. `expected` objects are looked for, changed or not."""
+        quiet = not (self._changes.update(rgb) or len(expected) or len(self._cut_off))
         if not quiet:
             self._wait_s = FULL_LOOK_S
-        if frame.time_s - self._full_look_s >= self._wait_s:
+        if time_s - self._full_look_s >= self._wait_s:
             self._wait_s = min(2 * self._wait_s, LONGEST_FULL_LOOK_S)
             self.mosaic = None
         elif quiet:
@@ -76,7 +75,7 @@ class Lookout:
         else:
             self.mosaic = self._plan(expected) if self._in_parts else None
         if self.mosaic is None:
-            self._full_look_s = frame.time_s
+            self._full_look_s = time_s
             self._changes.reset()
         return True
 

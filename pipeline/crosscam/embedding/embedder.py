@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from crosscam.backends import Array, Backend
+from crosscam.cards import UNKNOWN
 from crosscam.embedding.crops import cut, unit_length
 from crosscam.embedding.plugged import PluggedEmbedder
 from crosscam.engines import ModelSource, ensure_built
 from crosscam.errors import InputError
 from crosscam.plugins import Plugin
 from crosscam.updates import HEADINGS, UNKNOWN_HEADING
-
-_MEAN_ROW = -1
 
 
 class Embedder:
@@ -24,14 +23,14 @@ class Embedder:
         self.name = source.name
         self.card = card = built.signature.card
         self.dimensions = built.signature.dimensions
-        views = card.view_of_heading or (_MEAN_ROW,) * HEADINGS
+        views = card.view_of_heading or (UNKNOWN,) * HEADINGS
         # An engine does not report an index that is out of range, so none may reach it.
-        if len(views) != HEADINGS or not all(_MEAN_ROW <= view < card.sie_views for view in views):
+        if len(views) != HEADINGS or not all(UNKNOWN <= view < card.sie_views for view in views):
             raise InputError(
                 f"The card of {self.name} needs {HEADINGS} numbers in view_of_heading, "
                 f"each from -1 to {card.sie_views - 1}; it has {list(views)}."
             )
-        self._view_of_heading = dict(enumerate(views)) | {UNKNOWN_HEADING: _MEAN_ROW}
+        self._view_of_heading = dict(enumerate(views)) | {UNKNOWN_HEADING: UNKNOWN}
         self._row_of_camera = {camera: row for row, camera in enumerate(card.sie_cameras)}
         self._backend, self._signature = backend, built.signature
         self._run = backend.load(built)
@@ -63,7 +62,7 @@ class Embedder:
         """Each crop, with its SIE camera and view."""
         for index, (image, boxes) in enumerate(zip(images, xyxy, strict=True)):
             crops = cut(image, boxes)
-            camera = _MEAN_ROW if cameras is None else self._row_of_camera.get(cameras[index], _MEAN_ROW)
+            camera = UNKNOWN if cameras is None else self._row_of_camera.get(cameras[index], UNKNOWN)
             own = [UNKNOWN_HEADING] * len(crops) if headings is None else np.ravel(headings[index]).tolist()
             for crop, heading in zip(crops, own, strict=True):
                 yield crop, camera, self._view_of_heading[heading]

@@ -4,12 +4,10 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from crosscam.cards import ModelCard, card_path
+from crosscam.cards import UNKNOWN, ModelCard, card_path
 from crosscam.engines import ModelSource, ensure_built
 from crosscam.errors import InputError
 from crosscam.exporter import run_exporter
-
-MEAN_ROW = -1
 
 
 def write_portable_models(
@@ -40,8 +38,8 @@ def write_portable_models(
             "portable",
             quiet=True,
             built=built.model_dump(mode="json", exclude={"signature": {"card": {"vocabulary"}}}),
-            camera=card.sie_cameras.index(camera) if camera in card.sie_cameras else MEAN_ROW,
-            view=view if view is not None and view < card.sie_views else MEAN_ROW,
+            camera=card.sie_cameras.index(camera) if camera in card.sie_cameras else UNKNOWN,
+            view=view if view is not None and view < card.sie_views else UNKNOWN,
             path=paths[kind],
         )
         written = ModelCard.beside(paths[kind])

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -39,12 +38,5 @@ class PushedCamera:
         if found is not None and found.track is not None and not self.is_numbered:
             # Our tracker's tracks end, and the host's numbers are followed from here on.
             self.is_numbered = after_gap = True
-
-        def preview(wh: tuple[int, int]) -> NDArray[np.uint8]:
-            # Single pixels, as in a decoded frame's preview. Averaging would hide changes that a run sees.
-            return np.asarray(cv2.resize(rgb, wh, interpolation=cv2.INTER_NEAREST_EXACT))
-
         size_wh = rgb.shape[1], rgb.shape[0]
-        return Frame(
-            self.name, index, time_s, SOURCE, size_wh, lambda: rgb, after_gap, preview=preview, found=found
-        )
+        return Frame(self.name, index, time_s, SOURCE, size_wh, lambda: rgb, after_gap, found=found)

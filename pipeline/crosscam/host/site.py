@@ -27,6 +27,7 @@ from crosscam.outputs.days import EARLIEST_DATE_S
 from crosscam.store import Coverage, Store
 from crosscam.updates import TrackUpdate
 from crosscam.validation import describe_faults
+from crosscam.video.frame import TIME_DECIMALS
 
 _TICK_S = 0.25
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
@@ -250,4 +251,4 @@ def _read_time_s(time_s: Any) -> float:
             f"The time is {time_s!r:.60}. Expected seconds, not milliseconds: from the start of the footage, "
             "or as time.time() and datetime.timestamp() give them."
         )
-    return float(time_s)
+    return round(float(time_s), TIME_DECIMALS)

@@ -50,7 +50,14 @@ class LoadedModels:
 
     def camera_group(self, last_tracks: Mapping[str, int]) -> CameraGroup:
         first_tracks = {camera: number + 1 for camera, number in last_tracks.items()}
-        return CameraGroup(self.backend, self.detector, self.embedders, self.site.every_frame, first_tracks)
+        return CameraGroup(
+            self.backend,
+            self.detector,
+            self.embedders,
+            self.site.every_frame,
+            first_tracks,
+            self.site.hardware_decoding,
+        )
 
     def notes(self) -> ModelNotes:
         return model_notes(self.site, self.backend, self.detector, self.embedders)

@@ -100,7 +100,7 @@ def observe(
     recorder = Recorder(store, group.counts, clock_zero)
     resume = {camera: Position(done.last_frame, done.end_s) for camera, done in recorder.latest.items()}
     frames, finished = sum(stretch.frames for stretch in store.observations.coverage()), True
-    with Reader(recordings, duration_s=duration_s, resume=resume, skim=not group.every_frame) as reader:
+    with Reader(recordings, duration_s, resume, not group.every_frame, group.hardware_decoder()) as reader:
         total = frames + reader.total_frames
 
         # Embedded all at once: a GPU wants large batches, and on a CPU the models evict each other's weights.

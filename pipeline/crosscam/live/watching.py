@@ -72,7 +72,7 @@ def watch_streams(
     """A report whenever there is news, and a few a second regardless. The last ends every track."""
     group.warm_up()
     reporter = _Reporter(group)
-    with LiveReader(streams, not_before_s, next_index) as reader:
+    with LiveReader(streams, not_before_s, next_index, group.hardware_decoder()) as reader:
 
         def flush() -> Report:
             report = reporter.flush(reader.now())
@@ -113,7 +113,7 @@ def watch_recordings(
     """Reports on the footage after each camera's stretch in `done`. No frame is dropped."""
     reporter = _Reporter(group, done.values())
     resume = {camera: Position(stretch.last_frame, stretch.end_s) for camera, stretch in done.items()}
-    with Reader(recordings, duration_s, resume) as reader:
+    with Reader(recordings, duration_s, resume, hardware=group.hardware_decoder()) as reader:
         for batch in reader:
             if should_stop():
                 break

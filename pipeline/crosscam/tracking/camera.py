@@ -6,10 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple
 
-import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from crosscam.backends.interface import Picture
 from crosscam.detection.detections import Detections
 from crosscam.tracking import crops
 from crosscam.tracking.boxes import spoiled_share
@@ -72,6 +71,7 @@ class CameraTracks:
         self.next_number = next_number
         self.seen: list[Seen] = []
         self.picture_wh = _square_pixel_wh(first)
+        """The size at which the models should see the frames. They miss many people who are squeezed."""
         self._frame_wh = first.size_wh
         self._to_source = np.divide(first.size_wh * 2, self.picture_wh * 2)
         self._camera, self._labels, self._kinds = first.camera, labels, kinds
@@ -86,11 +86,6 @@ class CameraTracks:
         same_shape = frame.size_wh == self._frame_wh and _square_pixel_wh(frame) == self.picture_wh
         return same_shape and not frame.after_gap
 
-    def picture(self, frame: Frame) -> NDArray[np.uint8]:
-        """The frame as the models should see it. They miss many people who are squeezed."""
-        rgb = frame.rgb()
-        return rgb if self.picture_wh == self._frame_wh else np.asarray(cv2.resize(rgb, self.picture_wh))
-
     def skip(self, frame: Frame) -> None:
         """Note a frame in which nothing was looked for."""
         self._frames.append((frame.index, frame.time_s))
@@ -100,7 +95,7 @@ class CameraTracks:
         return frame.time_s + frame_step_s / 2 - self._looked_s >= self._step_s
 
     def expected(self, time_s: float) -> Detections:
-        """The boxes in the `picture` at which tracks need a look, whether or not anything changes there."""
+        """The boxes in the picture at which tracks need a look, whether or not anything changes there."""
         assert isinstance(self._tracker, Tracker)
         return self._tracker.expected(time_s)
 
@@ -114,14 +109,14 @@ class CameraTracks:
         self._looked_s = frame.time_s
         return True
 
-    def observe(self, frame: Frame, rgb: NDArray[np.uint8], detections: Detections) -> list[Draft]:
-        """Take what was detected in `rgb`, the frame's `picture`."""
+    def observe(self, frame: Frame, picture: Picture, detections: Detections) -> list[Draft]:
+        """Take what was detected in the frame's picture."""
         self._frames.append((frame.index, frame.time_s))
         detections = replace(detections, xyxy=detections.xyxy.clip(0, self.picture_wh * 2))
-        step = self._tracker.update(detections, frame.time_s, rgb)
+        step = self._tracker.update(detections, frame.time_s, picture.sketch)
         self.seen = []
         if len(step.key):
-            self._record(frame, rgb, detections[step.detection], step)
+            self._record(frame, picture, detections[step.detection], step)
         drafts = self._drafts([self._tracks.pop(key) for key in step.ended], frame.time_s, ended=True)
         if self._paced and isinstance(self._tracker, Tracker):
             self._step_s = self._tracker.step_s()
@@ -140,14 +135,14 @@ class CameraTracks:
         next_s = time_s + max(time_s - self._looked_s, self._step_s)
         return next_s - self._updated_s > UPDATE_PERIOD_S
 
-    def _record(self, frame: Frame, rgb: NDArray[np.uint8], found: Detections, step: Step) -> None:
+    def _record(self, frame: Frame, picture: Picture, found: Detections, step: Step) -> None:
         hidden = spoiled_share(found.xyxy, self._tracker.kind_of_label[found.label]).sum(axis=1).clip(max=1)
         quality = crops.quality(found.xyxy, found.score, hidden, self.picture_wh)
         heading = crops.heading(step.velocity_xy, step.xyxy)
-        frame_is_grey = cache(lambda: crops.is_grey(rgb))
+        frame_is_grey = cache(lambda: crops.is_grey(picture.sketch))
 
         def cut(view: View) -> crops.Crop:
-            pixels = crops.cut_out(rgb, view.xyxy)
+            pixels = crops.cut_out(picture, view.xyxy)
             return crops.Crop(view.time_s, view.heading, view.quality, pixels, frame_is_grey())
 
         columns = (

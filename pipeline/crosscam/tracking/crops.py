@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from crosscam.backends.interface import Array, Picture
 from crosscam.tracking.boxes import Floats
 from crosscam.updates import HEADINGS, UNKNOWN_HEADING, Sample
 
@@ -32,26 +33,27 @@ class Crop:
     time_s: float
     heading: int
     quality: float
-    rgb: NDArray[np.uint8]
+    rgb: Array
     frame_is_grey: bool
 
-    def to_sample(self, embedding: NDArray[np.float32] | None) -> Sample:
-        height, width = self.rgb.shape[:2]
+    def to_sample(self, rgb: NDArray[np.uint8], embedding: NDArray[np.float32] | None) -> Sample:
+        """`rgb` is the crop's own, on the host."""
+        height, width = rgb.shape[:2]
         scale = min(1, JPEG_SIDE_PX / max(height, width))
         small = cv2.resize(
-            self.rgb, (math.ceil(width * scale), math.ceil(height * scale)), interpolation=cv2.INTER_AREA
+            rgb, (math.ceil(width * scale), math.ceil(height * scale)), interpolation=cv2.INTER_AREA
         )
         bgr = cv2.cvtColor(small, cv2.COLOR_RGB2BGR)
         jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
         # A grey coat in daylight is not night footage, and nor is a red one on grey concrete.
-        monochrome = self.frame_is_grey and is_grey(self.rgb)
+        monochrome = self.frame_is_grey and is_grey(rgb)
         return Sample(self.time_s, self.heading, self.quality, monochrome, jpeg, embedding)
 
 
-def cut_out(rgb: NDArray[np.uint8], xyxy: list[float]) -> NDArray[np.uint8]:
+def cut_out(picture: Picture, xyxy: list[float]) -> Array:
     """A copy of the pixels that a box inside the frame touches."""
     x1, y1, x2, y2 = xyxy
-    return rgb[int(y1) : math.ceil(y2), int(x1) : math.ceil(x2)].copy()
+    return picture.cut(slice(int(y1), math.ceil(y2)), slice(int(x1), math.ceil(x2)))
 
 
 def is_grey(rgb: NDArray[np.uint8]) -> bool:

@@ -102,7 +102,8 @@ class Tracker:
     def update(self, detections: Detections, time_s: float, rgb: NDArray[np.uint8] | None = None) -> Step:
         """Take the detections of a later frame, however much later.
 
-        With `rgb`, inside which the boxes must lie, far fewer tracks change hands at crossings.
+        With `rgb`, the frame at any scale, far fewer tracks change hands at crossings. The boxes must then
+        lie inside the frame.
         """
         sides = detections.xyxy[:, 2:] - detections.xyxy[:, :2]
         detections = replace(detections, score=self._calibrated(detections.score))
@@ -121,7 +122,7 @@ class Tracker:
             tracks["score"], missed_s, tracks["confirmed"], found.score, duplicate
         )
         if rgb is not None:
-            signatures = colours.signatures(rgb, found.xyxy)
+            signatures = colours.signatures(rgb, found.xyxy * np.tile(rgb.shape[1::-1] / self._frame_wh, 2))
             rivals = found.score > RIVAL_SCORE_SHARE * found.score[:, None]
             hidden = spoiled_share(found.xyxy, kind).sum(axis=1, where=rivals)
             visible = np.maximum(1 - hidden, 0)

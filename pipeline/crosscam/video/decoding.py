@@ -4,12 +4,11 @@ import math
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cache, partial
 
-from crosscam.video.files import UnreadableError, VideoFile
-from crosscam.video.frame import Frame
+from crosscam.video.files import HardwareDecoder, UnreadableError, VideoFile
+from crosscam.video.frame import TIME_DECIMALS, Frame
 from crosscam.video.names import printable
-from crosscam.video.picture import Orientation, upright_preview, upright_rgb
+from crosscam.video.picture import DecodedPicture, Orientation
 from crosscam.video.recording import GAP_S, Recording, Segment
 from crosscam.video.timeline import ROUNDING_S
 from crosscam.video.timing import LEAST_STEP_S
@@ -38,6 +37,7 @@ def read_frames(
     after: Position | None = None,
     until_s: float = math.inf,
     skim: bool = False,
+    hardware: HardwareDecoder | None = None,
 ) -> Generator[Frame, None, None]:
     """The frames after `after` and before `until_s`. A damaged file gives what it can."""
     after = after or Position()
@@ -53,7 +53,7 @@ def read_frames(
         if not repeats and segment.start_s <= last_s:
             # The file before this one was longer than it said.
             segment = replace(segment, start_s=last_s + LEAST_STEP_S)
-        with closing(_read_segment(recording.camera, segment, on_error, skim)) as frames:
+        with closing(_read_segment(recording.camera, segment, on_error, skim, hardware)) as frames:
             for frame, period_s in frames:
                 if frame.time_s > until_s - _SAME_TIME_S:
                     return
@@ -69,12 +69,16 @@ def read_frames(
 
 
 def _read_segment(
-    camera: str, segment: Segment, on_error: Callable[[FileError], None], skim: bool
+    camera: str,
+    segment: Segment,
+    on_error: Callable[[FileError], None],
+    skim: bool,
+    hardware: HardwareDecoder | None,
 ) -> Generator[tuple[Frame, float], None, None]:
     """A file's frames, numbered within it, each with the usual step between frames there."""
     source = printable(segment.path)
     try:
-        video = VideoFile(segment.path)
+        video = VideoFile(segment.path, hardware)
     except UnreadableError as error:
         on_error(FileError(camera, source, error.cause))
         return
@@ -83,18 +87,18 @@ def _read_segment(
         try:
             for index, (time_s, (_, _, decoded)) in enumerate(video.pictures(skim)):
                 if decoded is not None:
-                    picture = decoded
-                # Asked once: a picture whose side data was read lives until the garbage collector runs.
-                orientation = orientation or Orientation.of(picture)
+                    # Asked once: a picture whose side data was read lives until the garbage collector runs.
+                    orientation = orientation or Orientation.of(decoded)
+                    picture = DecodedPicture(decoded, orientation)
                 frame = Frame(
                     camera,
                     index,
-                    segment.start_s + time_s,
+                    round(segment.start_s + time_s, TIME_DECIMALS),
                     source,
-                    orientation.size_wh(picture),
-                    cache(partial(upright_rgb, picture, orientation)),
-                    pixel_aspect=video.pixel_aspect ** (-1 if orientation.transpose else 1),
-                    preview=partial(upright_preview, picture, orientation),
+                    picture.size_wh,
+                    picture.rgb,
+                    pixel_aspect=video.pixel_aspect ** (-1 if picture.orientation.transpose else 1),
+                    original=picture,
                     decoded=decoded is not None,
                 )
                 yield frame, 1 / video.fps

@@ -6,16 +6,17 @@ import threading
 import time
 from collections import deque
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from queue import SimpleQueue
 from typing import NamedTuple
 
 import av
 
 from crosscam.video.clock import FrameTimes, SiteClock
+from crosscam.video.files import HardwareDecoder
 from crosscam.video.frame import Frame
 from crosscam.video.logins import HOLD_S, HostLogins, Outcome
-from crosscam.video.picture import Orientation, upright_preview, upright_rgb
+from crosscam.video.picture import DecodedPicture, Orientation
 from crosscam.video.recording import GAP_S
 from crosscam.video.rtsp import Connection, Decoder, LoginError, StreamError
 from crosscam.video.streams import Stream
@@ -90,6 +91,7 @@ class Feed:
         clock: SiteClock,
         logins: HostLogins,
         changed: threading.Condition,
+        hardware: HardwareDecoder | None,
     ) -> None:
         self.stream = stream
         self.latest: Frame | None = None
@@ -98,7 +100,7 @@ class Feed:
             threading.Thread(target=self._receive, name=f"receive {stream.camera}", daemon=True),
             threading.Thread(target=self._decode, name=f"decode {stream.camera}", daemon=True),
         ]
-        self._clock, self._logins, self._changed = clock, logins, changed
+        self._clock, self._logins, self._changed, self._hardware = clock, logins, changed, hardware
         self._closed = threading.Event()
         self._inbox: SimpleQueue[_Arrival | str | None] = SimpleQueue()
         """Packets; the reason when a connection has failed; None at the close."""
@@ -173,7 +175,7 @@ class Feed:
         """Connect, and pass packets on. This does nothing slow, so that it knows when each one came."""
         outcome = Outcome.UNKNOWN
         try:
-            connection = Connection(self.stream)
+            connection = Connection(self.stream, self._hardware)
             outcome = Outcome.ACCEPTED
         except LoginError:
             outcome = Outcome.REFUSED
@@ -222,15 +224,16 @@ class Feed:
                 self._status.damaged += not self._is_shedding
 
     def _offer(self, picture: av.VideoFrame, arrival: _Arrival) -> None:
+        original = DecodedPicture(picture, Orientation())
         frame = Frame(
             self.stream.camera,
             self._index,
             self._times.place(arrival.decoder.stamp_s(picture), arrival.time_s),
             self.stream.address,
-            (picture.width, picture.height),
-            cache(partial(upright_rgb, picture, Orientation())),
+            original.size_wh,
+            original.rgb,
             pixel_aspect=arrival.decoder.pixel_aspect,
-            preview=partial(upright_preview, picture, Orientation()),
+            original=original,
         )
         self._index += 1
         self.latest, self._last_picture_s = frame, arrival.time_s

@@ -4,7 +4,7 @@ import logging
 import os
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Self
 
 import av
 import av.logging
+from av.codec.hwaccel import HWAccel
 from av.format import Flags
 from av.stream import Disposition
 
@@ -47,6 +48,9 @@ av.logging.set_skip_repeated(False)
 logging.getLogger("libav").addHandler(logging.NullHandler())
 logging.getLogger("libav").propagate = False
 
+HardwareDecoder = Callable[[], HWAccel]
+"""Gives the settings for decoding on a GPU. The thread that opens a video calls it just before."""
+
 
 class UnreadableError(InputError):
     def __init__(self, path: Path, cause: str) -> None:
@@ -57,7 +61,7 @@ class UnreadableError(InputError):
 class VideoFile:
     """An open file, good for one pass. Any thread may use it, one at a time."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, hardware: HardwareDecoder | None = None) -> None:
         self.damage = ""
         """The first sign of damage that decoding has met, and when."""
         self._time_s = 0.0
@@ -69,8 +73,9 @@ class VideoFile:
                 descriptor = stack.enter_context(path.open("rb", buffering=0)).fileno()
                 file = stack.enter_context(os.fdopen(descriptor, "rb", closefd=False))
                 options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+                hwaccel = hardware() if hardware else None
                 self._container = stack.enter_context(
-                    av.open(file, "r", container_options=options, metadata_errors="replace")
+                    av.open(file, "r", container_options=options, metadata_errors="replace", hwaccel=hwaccel)
                 )
             except av.FFmpegError:
                 unfinished = any("moov atom not found" in message for _, _, message in log)

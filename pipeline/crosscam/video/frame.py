@@ -2,11 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crosscam.detection.detections import Detections
+if TYPE_CHECKING:
+    from crosscam.detection.detections import Detections
+    from crosscam.video.picture import DecodedPicture
+
+TIME_DECIMALS = 6
+"""Times are rounded to this, or an error in their last bit could change which frames are looked at."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,14 +27,14 @@ class Frame:
     size_wh: tuple[int, int]
     """Of the upright picture."""
     rgb: Callable[[], NDArray[np.uint8]]
-    """Gives the upright picture, (height, width, 3) and contiguous. It is converted on first use."""
+    """Gives the upright picture, (height, width, 3) and contiguous. Each call may convert it afresh."""
     after_gap: bool = False
     """Footage is missing before this frame, or the picture changed size: no track carries over."""
     pixel_aspect: float = 1.0
     """A pixel's width over its height. The picture is not stretched to make up for it."""
-    preview: Callable[[tuple[int, int]], NDArray[np.uint8]] | None = None
-    """Gives a rough upright picture of any small (width, height), for much less than `rgb` costs."""
+    original: "DecodedPicture | None" = None
+    """What `rgb` is made from, if the frame came from a decoder."""
     decoded: bool = True
     """False for a frame that a skimming reader passed over. Its picture is that of an earlier frame."""
-    found: Detections | None = None
+    found: "Detections | None" = None
     """What a host program detected here. Such a frame is always tracked, and never shown to the detector."""

@@ -10,6 +10,7 @@ from typing import Self
 
 from crosscam.video.clock import SiteClock
 from crosscam.video.feed import CameraStatus, Feed, Notice
+from crosscam.video.files import HardwareDecoder
 from crosscam.video.frame import Frame
 from crosscam.video.logins import HostLogins
 from crosscam.video.reader import Batch
@@ -46,6 +47,7 @@ class LiveReader:
         streams: Sequence[Stream],
         not_before_s: float | None = None,
         next_index: Mapping[str, int] | None = None,
+        hardware: HardwareDecoder | None = None,
     ) -> None:
         self._clock = SiteClock(not_before_s)
         if (lead_s := self.now() - time.time()) > _NOTABLE_LEAD_S:
@@ -57,10 +59,9 @@ class LiveReader:
         self._changed = threading.Condition()
         self._stopped = False
         hosts: dict[str, HostLogins] = defaultdict(HostLogins)
+        first = next_index or {}
         self._feeds = {
-            s.camera: Feed(
-                s, (next_index or {}).get(s.camera, 0), self._clock, hosts[s.address], self._changed
-            )
+            s.camera: Feed(s, first.get(s.camera, 0), self._clock, hosts[s.address], self._changed, hardware)
             for s in streams
         }
         self._threads = [thread for feed in self._feeds.values() for thread in feed.threads]

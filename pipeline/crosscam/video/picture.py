@@ -22,10 +22,10 @@ class _Converter(threading.local):
     def __init__(self) -> None:
         self.set_up = functools.lru_cache(_SET_UPS)(lambda *_: VideoReformatter())
 
-    def rgb(self, picture: VideoFrame, width: int, height: int, interpolation: str) -> NDArray[np.uint8]:
+    def rgb(self, picture: VideoFrame) -> NDArray[np.uint8]:
         colour_space = None if picture.colorspace in _CONVERTIBLE_COLOUR_SPACES else Colorspace.ITU601
-        converted = self.set_up(picture.width, picture.height, picture.format.name, width, height).reformat(
-            picture, width, height, "rgb24", colour_space, interpolation=interpolation, threads=1
+        converted = self.set_up(picture.width, picture.height, picture.format.name).reformat(
+            picture, format="rgb24", src_colorspace=colour_space, interpolation="BILINEAR", threads=1
         )
         return np.asarray(converted.to_ndarray())
 
@@ -50,29 +50,28 @@ class Orientation:
         a, b, _, c, d, *_ = np.frombuffer(bytes(matrix), np.int32).tolist()
         return cls(True, c < 0, b < 0) if abs(b) > abs(a) else cls(False, a < 0, d < 0)
 
-    def size_wh(self, picture: VideoFrame) -> tuple[int, int]:
-        return (picture.height, picture.width) if self.transpose else (picture.width, picture.height)
 
+@dataclass(frozen=True, slots=True)
+class DecodedPicture:
+    """A picture as the decoder gave it: in any pixel format, on the host or on a GPU."""
 
-def upright_rgb(picture: VideoFrame, orientation: Orientation) -> NDArray[np.uint8]:
-    rgb: np.ndarray = _converter.rgb(picture, picture.width, picture.height, "BILINEAR")
-    if picture.interlaced_frame:
-        # The two fields show different moments: keep one, so that moving edges are not combed.
-        rgb = cv2.resize(rgb[::2], (picture.width, picture.height))
-    return _upright(rgb, orientation)
+    stored: VideoFrame
+    orientation: Orientation
 
+    @property
+    def size_wh(self) -> tuple[int, int]:
+        width, height = self.stored.width, self.stored.height
+        return (height, width) if self.orientation.transpose else (width, height)
 
-def upright_preview(picture: VideoFrame, orientation: Orientation, wh: tuple[int, int]) -> NDArray[np.uint8]:
-    """Converts only the pixels that it shows."""
-    width, height = wh[::-1] if orientation.transpose else wh
-    return _upright(_converter.rgb(picture, width, height, "POINT"), orientation)
-
-
-def _upright(rgb: np.ndarray, orientation: Orientation) -> NDArray[np.uint8]:
-    if orientation.transpose:
-        rgb = cv2.transpose(rgb)
-    if orientation.flip_x:
-        rgb = cv2.flip(rgb, 1)
-    if orientation.flip_y:
-        rgb = cv2.flip(rgb, 0)
-    return np.ascontiguousarray(rgb)
+    def rgb(self) -> NDArray[np.uint8]:
+        rgb: np.ndarray = _converter.rgb(self.stored)
+        if self.stored.interlaced_frame:
+            # The two fields show different moments: keep one, so that moving edges are not combed.
+            rgb = cv2.resize(rgb[::2], (self.stored.width, self.stored.height))
+        if self.orientation.transpose:
+            rgb = cv2.transpose(rgb)
+        if self.orientation.flip_x:
+            rgb = cv2.flip(rgb, 1)
+        if self.orientation.flip_y:
+            rgb = cv2.flip(rgb, 0)
+        return np.ascontiguousarray(rgb)

@@ -11,6 +11,7 @@ from operator import itemgetter
 from typing import Self
 
 from crosscam.video.decoding import FileError, Position, read_frames
+from crosscam.video.files import HardwareDecoder
 from crosscam.video.frame import Frame
 from crosscam.video.recording import Recording
 
@@ -43,6 +44,7 @@ class Reader:
         duration_s: float | None = None,
         resume: Mapping[str, Position] | None = None,
         skim: bool = False,
+        hardware: HardwareDecoder | None = None,
     ) -> None:
         self.errors: list[FileError] = []
         """Grows as files turn out to be damaged."""
@@ -50,7 +52,8 @@ class Reader:
         until_s = math.inf if duration_s is None else min(r.start_s for r in recordings) + duration_s
         resume = resume or {}
         self._streams = [
-            read_frames(r, self.errors.append, resume.get(r.camera), until_s, skim) for r in recordings
+            read_frames(r, self.errors.append, resume.get(r.camera), until_s, skim, hardware)
+            for r in recordings
         ]
         self.total_frames = sum(
             frames_between(r, resume.get(r.camera, Position()).time_s, until_s) for r in recordings

@@ -12,7 +12,7 @@ import av
 import av.error
 import av.logging
 
-from crosscam.video.files import DAMAGE
+from crosscam.video.files import DAMAGE, HardwareDecoder
 from crosscam.video.streams import Stream
 
 TIMEOUT_S = 5.0
@@ -43,7 +43,7 @@ class LoginError(StreamError):
 
 
 class Connection:
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: Stream, hardware: HardwareDecoder | None) -> None:
         began_s = time.monotonic()
         options = {**_OPTIONS, **_TRANSPORT_OPTIONS[stream.transport], "rtsp_transport": stream.transport}
         with av.logging.Capture() as log:
@@ -55,6 +55,7 @@ class Connection:
                     container_options=options,
                     metadata_errors="replace",
                     timeout=TIMEOUT_S,
+                    hwaccel=hardware() if hardware else None,
                 )
                 failure = None
             except av.FFmpegError as error:

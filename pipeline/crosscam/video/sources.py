@@ -12,7 +12,7 @@ from pathlib import Path
 from crosscam.errors import InputError
 from crosscam.video.files import UnreadableError, VideoFile
 from crosscam.video.names import group_by_channel, natural_order, printable
-from crosscam.video.picture import Orientation
+from crosscam.video.picture import DecodedPicture, Orientation
 from crosscam.video.recording import Recording, Segment
 from crosscam.video.timeline import lay_out, mixed_dates_error
 
@@ -148,7 +148,7 @@ def _probe(path: Path) -> Segment:
             raise UnreadableError(path, "none of its frames can be decoded")
         picture = first[1].item
         assert picture is not None
-        size_wh = Orientation.of(picture).size_wh(picture)
+        size_wh = DecodedPicture(picture, Orientation.of(picture)).size_wh
         if video.rate_is_assumed:
             log.warning("%s states no frame rate; taking %g frames a second", printable(path), video.fps)
     if length is None:

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -35,6 +36,14 @@ def test_a_hidden_track_that_comes_back_never_shares_its_identity():
     matcher = OnlineMatcher(NOTHING_KNOWN)
     named, _ = matcher.observe(between(hidden, 0, 5), ended=False, now_s=5)
     assert name(matcher, twin) != named.identity
+
+
+@pytest.mark.parametrize(("seen_in_b", "linked"), [([0, 1, 2], True), ([3], False)])
+def test_a_mere_likeness_does_not_link_cameras_that_have_shown_different_people(seen_in_b, linked):
+    crowd = Crowd(seed=1).stream(range(3), "a").stream(seen_in_b, "b", start_s=25)
+    crowd.direction["similar"] = 0.85 * crowd.direction[8] + 0.53 * crowd.direction[9]
+    pair = crowd.record(8, "a", 60, 65), crowd.record(9, "b", 85, 90, look="similar")
+    assert together(match_online(crowd.tracklets, NOTHING_KNOWN), *pair) == linked
 
 
 @settings(max_examples=5)

@@ -40,7 +40,10 @@ class Routes:
         visited = csr_array((np.ones(len(camera)), (identity, camera)), (identity.max() + 1, size)).sign()
         # The first person on a route is discounted, so that a link is never the evidence for itself.
         shared = np.maximum((visited.T @ visited).toarray() - 1, 0)
-        needed = ROUTE_SHARE * np.minimum.outer(shared.diagonal(), shared.diagonal())
+        # Everyone in the quieter camera could have crossed; one fewer if both cameras saw equally many.
+        people = visited.sum(axis=0)
+        fewer, more = np.minimum.outer(people, people), np.maximum.outer(people, people)
+        needed = ROUTE_SHARE * np.minimum(fewer, np.maximum(more - 1, 0))
 
         first, second, _ = sample_group_pairs(identity, COUNTED_PAIRS)
         at_once = _at_once(pieces, first, second)

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import tempfile
 import threading
 import zlib
 from collections import deque
@@ -9,6 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
+from typing import NamedTuple
 
 import numpy as np
 import openvino
@@ -18,10 +20,17 @@ from crosscam.backends.interface import Array, Runner
 from crosscam.engines import Built, Form
 
 _COMPILED_VARIANTS = 32  # For each model: frame sizes times stream counts.
-_LARGEST_KEPT_BYTES = 32 << 20  # A larger model is read back hardly faster than it is compiled.
+_LARGEST_KEPT_BYTES = 128 << 20  # Each compiled variant takes as much disk as the model.
 _MACHINE_PROPERTIES = ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES", "RANGE_FOR_STREAMS")
 
 _Shapes = tuple[tuple[int, ...], ...]
+
+
+class _Variant(NamedTuple):
+    compiled: openvino.CompiledModel
+    idle: SimpleQueue[openvino.InferRequest]
+    mapped: openvino.Tensor | None = None
+    """The file that it was imported from, whose weights it goes on using."""
 
 
 class OpenVinoBackend(HostArrays):
@@ -54,10 +63,7 @@ class _Requests:
         self._variant = functools.lru_cache(_COMPILED_VARIANTS)(self._compile)
         self._compiling: dict[_Shapes, threading.Lock] = {}
 
-    def _compile(
-        self, shapes: _Shapes, streams: int
-    ) -> tuple[openvino.CompiledModel, SimpleQueue[openvino.InferRequest]]:
-        """A compiled model, and a place for its idle requests."""
+    def _compile(self, shapes: _Shapes, streams: int) -> _Variant:
         # Pinned threads would fight the decoders for the same cores.
         settings = {"NUM_STREAMS": str(streams), "ENABLE_CPU_PINNING": "NO"}
         if self._signature.needs_fp32:
@@ -65,15 +71,15 @@ class _Requests:
         machine = [self._core.get_property("CPU", name) for name in _MACHINE_PROPERTIES]
         name = repr((self._built.file_hash, shapes, settings, machine, openvino.__version__))
         kept = self._built.path.with_name(f"openvino-{hashlib.sha256(name.encode()).hexdigest()[:16]}.blob")
-        if blob := _read_checked(kept):
-            return self._core.import_model(blob, "CPU", settings), SimpleQueue()
+        if (mapped := _map_checked(kept)) is not None:
+            return _Variant(self._core.import_model(mapped, "CPU", settings), SimpleQueue(), mapped)
         model = self._core.read_model(self._built.path)
         model.reshape(dict(zip(self._signature.inputs, map(list, shapes), strict=True)))
         compiled = self._core.compile_model(model, "CPU", settings)
         if self._built.file_hash and self._built.path.stat().st_size < _LARGEST_KEPT_BYTES:
             with suppress(OSError):  # Engines may be read-only.
                 _write_checked(kept, compiled.export_model().getvalue())
-        return compiled, SimpleQueue()
+        return _Variant(compiled, SimpleQueue())
 
     def run(self, inputs: Mapping[str, Array], callers: int) -> list[Array]:
         arrays = [inputs[name] for name in self._signature.inputs]
@@ -82,7 +88,7 @@ class _Requests:
         streams = min(callers << (len(rows).bit_length() - 1), self._max_streams)
         shapes = tuple(array.shape for array in rows[0])
         with self._compiling.setdefault(shapes, threading.Lock()):
-            compiled, idle = self._variant(shapes, streams)
+            variant = self._variant(shapes, streams)
         running: deque[openvino.InferRequest] = deque()
         results = []
 
@@ -90,15 +96,15 @@ class _Requests:
             request = running.popleft()
             request.wait()
             results.append([tensor.data.copy() for tensor in request.output_tensors])
-            idle.put(request)
+            variant.idle.put(request)
 
         for row in rows:
             if len(running) == 2 * streams:
                 collect()
             try:
-                running.append(idle.get_nowait())
+                running.append(variant.idle.get_nowait())
             except Empty:
-                running.append(compiled.create_infer_request())
+                running.append(variant.compiled.create_infer_request())
             running[-1].start_async(row, share_inputs=True)
         while running:
             collect()
@@ -106,12 +112,17 @@ class _Requests:
 
 
 def _write_checked(path: Path, data: bytes) -> None:
-    path.write_bytes(zlib.crc32(data).to_bytes(4) + data)
+    """By a rename, since another process may have the file mapped."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        with (unfinished := Path(folder, path.name)).open("wb") as file:
+            file.writelines([data, zlib.crc32(data).to_bytes(4)])
+        unfinished.replace(path)
 
 
-def _read_checked(path: Path) -> bytes | None:
-    """None unless the file is there and whole: another process may be writing it, or have been killed."""
-    with suppress(OSError), path.open("rb") as file:
-        checksum, data = file.read(4), file.read()
-        return data if checksum == zlib.crc32(data).to_bytes(4) else None
+def _map_checked(path: Path) -> openvino.Tensor | None:
+    """None unless the file is there and whole."""
+    with suppress(OSError, ValueError):
+        data, checksum = np.split(np.memmap(path, np.uint8, "c"), [-4])
+        if checksum.tobytes() == zlib.crc32(data.data).to_bytes(4):
+            return openvino.Tensor(data, shared_memory=True)
     return None

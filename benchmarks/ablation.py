@@ -16,12 +16,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.speed import DATA
+from benchmarks.reference import DATA
 from crosscam.backends import open_backend
 from crosscam.embedding import load_embedder
 from crosscam.matching import Cue, Piece, SiteKnowledge, Tracklet, match_offline, match_online
-from crosscam.scoring import Boxes, box_iou, identity_f1, read_boxes, score_boxes
+from crosscam.scoring import Boxes, identity_f1, read_boxes, score_boxes
 from crosscam.store import Store
+from crosscam.tracking.boxes import iou
 
 MIN_IOU = 0.4
 """Some of the scenes' true boxes are loose."""
@@ -99,8 +100,8 @@ class Run:
             boxes, hits = self.boxes([piece]), Counter()
             for key in boxes.keys() & self.true_boxes.keys():
                 people, true_xyxy = zip(*self.true_boxes[key], strict=True)
-                [iou] = box_iou(np.array([boxes[key][0][1]]), np.array(true_xyxy))
-                hits.update(np.array(people)[iou >= MIN_IOU])
+                [fit] = iou(np.array([boxes[key][0][1]]), np.array(true_xyxy))
+                hits.update(np.array(people)[fit >= MIN_IOU])
             whole[piece.identity] += hits
             shown.append((piece, hits, len(boxes)))
         return [

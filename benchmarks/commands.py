@@ -12,7 +12,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import DETECTOR, python, scene
+from benchmarks.programs import python
+from benchmarks.reference import DETECTOR, scene
 
 REPORT = """
 import pathlib, sys, crosscam, crosscam.outputs.report

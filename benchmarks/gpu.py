@@ -1,7 +1,7 @@
 """Check, then time, TransReID ViT-B against eager FP32 PyTorch, and many streams against Ultralytics.
 
     python -m benchmarks.gpu [--backend tensorrt|torch] [--only embedder|streams] [--profile]
-                             [--streams 100] [--processes 8]
+                             [--streams 100] [--processes 8] [--cpu-decoding]
 
 The ViT's weights are random, which changes no timing. The embedder is timed from 1080p frames on the
 device to unit vectors on the host. The eager network is handed ready crops and keeps its outputs, which
@@ -114,6 +114,7 @@ def main():
     parser.add_argument("--only", choices=["embedder", "streams"])
     parser.add_argument("--streams", type=int, default=100)
     parser.add_argument("--processes", type=int, default=8)
+    parser.add_argument("--cpu-decoding", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if options.only != "streams":

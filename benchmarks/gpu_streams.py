@@ -10,13 +10,14 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 import crosscam_export  # noqa: F401 (It switches off Ultralytics' analytics.)
-from benchmarks.speed import DETECTOR, MADE, SCENES, TO_1080P, X264, ffmpeg, scene, videos
+from benchmarks.footage import MADE, TO_1080P, X264, ffmpeg
+from benchmarks.reference import DETECTOR, SCENES, scene, videos
 from crosscam.cluster.stints import Stint, read_stints
 from crosscam.config import SiteConfig
 from crosscam.jobs.models import LoadedModels
 from crosscam.matching import SiteKnowledge, match_offline
 from crosscam.store import Store
-from crosscam.tracking.boxes import area, shared_area
+from crosscam.tracking.boxes import iou
 from crosscam.video.sources import find_recordings
 
 FPS = 30
@@ -35,8 +36,10 @@ def clips(seconds):
     ]
 
 
-def load(backend):
-    return LoadedModels.load(SiteConfig(backend=backend, models={"detector": str(DETECTOR)}))
+def site_config(backend, hardware_decoding=True):
+    return SiteConfig(
+        backend=backend, hardware_decoding=hardware_decoding, models={"detector": str(DETECTOR)}
+    )
 
 
 def track(models, recordings, until_s=math.inf):
@@ -59,15 +62,13 @@ def agreement(updates, others):
                 boxes[update.camera, row["frame"]][side].append(row["xyxy"])
     matched = []
     for pair in boxes.values():
-        a, b = (np.reshape(each, (-1, 4)) for each in pair)
-        shared = shared_area(a, b)
-        same = shared > 0.5 * (area(a)[:, None] + area(b) - shared)
+        same = iou(*(np.reshape(each, (-1, 4)) for each in pair)) > 0.5
         matched += [*same.any(axis=0), *same.any(axis=1)]
     return np.mean(matched or [0])
 
 
-def start_worker(backend, recordings, everyone_warm):
-    _worker["models"] = load(backend)
+def start_worker(site, recordings, everyone_warm):
+    _worker["models"] = LoadedModels.load(site)
     track(_worker["models"], recordings, until_s=2)
     everyone_warm.wait()
 
@@ -76,12 +77,12 @@ def work(recordings):
     return track(_worker["models"], recordings)
 
 
-def pipeline_fps(backend, recordings, processes, folder):
+def pipeline_fps(site, recordings, processes, folder):
     """Decoding, detection, tracking and embedding in the processes; then storing and matching here."""
     shares = [recordings[n::processes] for n in range(processes)]
     context = multiprocessing.get_context("spawn")
     everyone_warm = context.Barrier(processes)
-    with ProcessPoolExecutor(processes, context, start_worker, (backend, shares[0], everyone_warm)) as pool:
+    with ProcessPoolExecutor(processes, context, start_worker, (site, shares[0], everyone_warm)) as pool:
         list(pool.map(len, shares))
         started, frames = time.perf_counter(), 0
         with Store.writing(folder) as store:
@@ -112,16 +113,21 @@ def measure_streams(options, folder):
     streams, processes, seconds = (4, 2, 1) if options.rehearse else (options.streams, options.processes, 30)
     paths = clips(seconds)
     recordings = find_recordings([(f"camera {n:03}", paths[n % len(paths)]) for n in range(streams)])
-    models = load(options.backend)
+    site = site_config(options.backend, not options.cpu_decoding)
+    models = LoadedModels.load(site)
     runs = [
         track(each, recordings[: len(paths)], CHECKED_S)[0]
-        for each in (models, load("onnxruntime" if options.rehearse else "openvino"))
+        for each in (
+            models,
+            LoadedModels.load(site_config("onnxruntime" if options.rehearse else "openvino")),
+        )
     ]
     agreed = agreement(*runs)
+    print(f"decoding on the {'GPU' if models.camera_group({}).hardware_decoder() else 'CPU'}")
     print(f"pipeline on {models.backend.description}: {agreed:.1%} of boxes agree with the CPU's")
     if agreed < MIN_AGREEMENT:
         sys.exit(f"That is under {MIN_AGREEMENT:.0%}, so nothing was timed.")
-    stored, matched = pipeline_fps(options.backend, recordings, min(processes, streams), folder / "streams")
+    stored, matched = pipeline_fps(site, recordings, min(processes, streams), folder / "streams")
     print(
         f"{streams} streams of 1080p{FPS} in {processes} processes: {stored:,.0f} frames/s into the store, "
         f"{matched:,.0f} with matching, which is {matched / streams / FPS:.2f} times real time"

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.speed import python
+from benchmarks.programs import python
 from crosscam.scoring import identity_f1
 
 CAMERAS = 100

@@ -24,7 +24,8 @@ from urllib.request import ProxyHandler, build_opener
 import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.speed import DATA, DETECTOR, SCENES, crosscam, python, videos
+from benchmarks.programs import crosscam, score
+from benchmarks.reference import DATA, DETECTOR, SCENES, videos
 from tests.programs import free_port, need, wait_until
 from tests.rtsp import RtspServer
 
@@ -115,7 +116,7 @@ def measure_scene(scene: Path, folder: Path, options: list[str]) -> str:
         while len(site.events("camera_down")) < 2 * len(clips):
             site.sleep(2)
         metrics = site.metrics()
-    live = json.loads(python(DATA / "tools/score.py", scene / "truth.csv", site.out / "tracks.csv")[0])
+    live = score(scene, site.out)
     recorded = crosscam(scene, *options)
     waits_s = [event["time_s"] - event["start_s"] for event in site.events("identity_assigned")]
     dropped = metrics["camera_dropped_frames_total", None]

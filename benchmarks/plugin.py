@@ -23,7 +23,8 @@ import numpy as np
 
 import crosscam
 import crosscam_export  # noqa: F401 (It switches off Ultralytics' analytics.)
-from benchmarks.speed import DATA, DETECTOR, SCENES, python
+from benchmarks.programs import python
+from benchmarks.reference import DATA, DETECTOR, SCENES
 from crosscam.jobs.models import LoadedModels
 from crosscam.jobs.planning import plan_run
 from crosscam.jobs.running import carry_out

@@ -18,11 +18,11 @@ import numpy as np
 from PIL import Image, ImageOps
 
 import crosscam
-from benchmarks.speed import DATA
+from benchmarks.reference import DATA
 from crosscam.backends import open_backend
 from crosscam.embedding import load_embedder
 from crosscam.search.photo import read_photo
-from crosscam.tracking.boxes import area, shared_area
+from crosscam.tracking.boxes import iou, shared_area
 from crosscam_export.datasets import Record, read_dataset
 
 DESCRIPTIONS = {
@@ -59,10 +59,9 @@ def overlaps(found: Boxes, truth: Boxes, min_iou: float) -> Counter[tuple[str, i
         (names, ours), (identities, theirs) = (
             zip(*side[camera, frame], strict=True) for side in (found, truth)
         )
-        shared = shared_area(np.array(ours), np.array(theirs))
-        iou = shared / (area(np.array(ours))[:, None] + area(np.array(theirs)) - shared)
+        fit = iou(np.array(ours), np.array(theirs))
         counts.update(
-            (camera, names[i], identities[j]) for i, j in enumerate(iou.argmax(1)) if iou[i, j] >= min_iou
+            (camera, names[i], identities[j]) for i, j in enumerate(fit.argmax(1)) if fit[i, j] >= min_iou
         )
     return counts
 

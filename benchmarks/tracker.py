@@ -6,7 +6,6 @@ Needs the `dev` and `bench` extras, and the reference data in CROSSCAM_DATA.
 """
 
 import configparser
-import os
 import tempfile
 import time
 from collections.abc import Callable
@@ -17,6 +16,7 @@ import numpy as np
 import trackeval
 from numpy.typing import NDArray
 
+from benchmarks.reference import scene
 from crosscam.detection.detections import Detections
 from crosscam.tracking import Tracker
 from crosscam.tracking.paths import fill_path
@@ -37,9 +37,9 @@ class Clip:
     detections: list[Detections]
 
 
-def read_clips(scene: Path) -> list[Clip]:
+def read_clips(sequences: Path) -> list[Clip]:
     clips = []
-    for folder in sorted(scene.iterdir()):
+    for folder in sorted(sequences.iterdir()):
         info = configparser.ConfigParser()
         info.read(folder / "seqinfo.ini")
         table = np.loadtxt(folder / "det" / "det.txt", np.float32, delimiter=",")
@@ -144,8 +144,7 @@ def score(clips: list[Clip], results: list[Rows]) -> dict[str, float]:
 
 
 def main() -> None:
-    data = Path(os.environ.get("CROSSCAM_DATA", Path(__file__).parents[2] / "shared"))
-    clips = read_clips(data / "scenes" / "mot17")
+    clips = read_clips(scene("mot17"))
     runners = {"crosscam": run_crosscam, "ByteTrack": run_bytetrack}
     print(f"{'frames shown':14}{'output':13}{'tracker':11}{'HOTA':>6}{'IDF1':>6}{'switches':>10}")
     for shown, schedule in SCHEDULES.items():

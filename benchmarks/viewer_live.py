@@ -15,7 +15,7 @@ from pathlib import Path
 import httpx
 
 from benchmarks.live import as_a_camera_sends, lag_percentile_s, running
-from benchmarks.speed import DATA
+from benchmarks.reference import DATA
 from benchmarks.viewer import serving
 from tests.programs import wait_until
 from tests.rtsp import RtspServer

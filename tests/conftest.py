@@ -1,12 +1,12 @@
 import functools
 import os
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 import crosscam
 import crosscam_export  # noqa: F401 (It switches off Ultralytics' analytics.)
+from benchmarks.reference import DATA
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -15,10 +15,9 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def reference_data():
     """The folder of real scenes, weights and parity fixtures, which is not part of the project."""
-    folder = Path(os.environ.get("CROSSCAM_DATA", Path(__file__).parents[2] / "shared")).resolve()
-    if not (folder / "scenes").is_dir():
-        pytest.skip(f"no reference data in {folder}; set CROSSCAM_DATA")
-    return folder
+    if not (DATA / "scenes").is_dir():
+        pytest.skip(f"no reference data in {DATA}; set CROSSCAM_DATA")
+    return DATA
 
 
 @pytest.fixture(scope="session", autouse=True)

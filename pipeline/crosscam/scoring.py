@@ -16,7 +16,7 @@ from scipy.sparse import csr_array, eye_array, hstack
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from crosscam.errors import InputError
-from crosscam.tracking.boxes import area, shared_area
+from crosscam.tracking.boxes import iou
 
 HOTA_IOUS = np.arange(1, 20) / 20
 CORNERS = ("x1", "y1", "x2", "y2")
@@ -68,25 +68,25 @@ def score_boxes(truth: Boxes, found: Boxes, min_iou: float) -> dict[str, float]:
         (true_ids, true_xyxy), (found_ids, found_xyxy) = (
             zip(*side[key], strict=True) for side in (truth, found)
         )
-        iou = box_iou(np.array(true_xyxy), np.array(found_xyxy))
-        touching = np.nonzero(iou)
+        ious = iou(np.array(true_xyxy), np.array(found_xyxy))
+        touching = np.nonzero(ious)
         pairs = [(true_ids[row], found_ids[column]) for row, column in zip(*touching, strict=True)]
-        share = iou[touching] / (iou.sum(axis=0) + iou.sum(axis=1)[:, None] - iou)[touching]
-        for pair, overlap, part in zip(pairs, iou[touching], share, strict=True):
+        share = ious[touching] / (ious.sum(axis=0) + ious.sum(axis=1)[:, None] - ious)[touching]
+        for pair, overlap, part in zip(pairs, ious[touching], share, strict=True):
             shares[pair] += part
             if overlap >= min_iou:
                 hits[pair] += 1
-        frames.append((true_ids, found_ids, iou, pairs))
+        frames.append((true_ids, found_ids, ious, pairs))
 
     def jaccard(pair: tuple[str, str], shared: Any) -> Any:
         return shared / (true_sizes[pair[0]] + found_sizes[pair[1]] - shared)
 
     matched: dict[tuple[str, str], NDArray[np.float64]] = defaultdict(lambda: np.zeros(len(HOTA_IOUS)))
-    for true_ids, found_ids, iou, pairs in frames:
-        fitness = iou.copy()
-        fitness[np.nonzero(iou)] *= [jaccard(pair, shares[pair]) for pair in pairs]
+    for true_ids, found_ids, ious, pairs in frames:
+        fitness = ious.copy()
+        fitness[np.nonzero(ious)] *= [jaccard(pair, shares[pair]) for pair in pairs]
         for row, column in zip(*linear_sum_assignment(fitness, maximize=True), strict=True):
-            matched[true_ids[row], found_ids[column]] += iou[row, column] >= HOTA_IOUS - _SLACK
+            matched[true_ids[row], found_ids[column]] += ious[row, column] >= HOTA_IOUS - _SLACK
     true_positives = sum(matched.values(), np.zeros(len(HOTA_IOUS)))
     detection = true_positives / np.maximum(true_sizes.total() + found_sizes.total() - true_positives, 1)
     aligned = sum(count * jaccard(pair, count) for pair, count in matched.items())
@@ -152,12 +152,6 @@ def _rows(path: Path, columns: tuple[str, ...], label: str) -> Iterator[tuple[in
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
     except (UnicodeError, csv.Error):
         raise InputError(f"{path} is not a UTF-8 CSV file. Save it as one.") from None
-
-
-def box_iou(one: NDArray[np.float64], other: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Of each box of `one` (rows) with each box of `other` (columns)."""
-    shared = shared_area(one, other)
-    return shared / np.maximum(area(one)[:, None] + area(other) - shared, _SLACK)
 
 
 def _numbers(names: tuple[Hashable, ...]) -> list[int]:

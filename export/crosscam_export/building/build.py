@@ -61,7 +61,12 @@ class Builder:
         if form in MADE_FROM:
             self.ensure(MADE_FROM[form])
         path = built_path(self._source, form)
-        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise CrosscamError(
+                f"{path.parent} cannot be made ({error.strerror}). Set CROSSCAM_ENGINES to a writable folder."
+            ) from None
         with FileLock(path.with_name("lock")):
             if built := find_built(self._source, form):
                 return built

@@ -61,9 +61,8 @@ class _CudaGraphs:
         self, layout: tuple[tuple[tuple[int, ...], torch.dtype], ...]
     ) -> tuple[torch.cuda.CUDAGraph, list[Tensor], tuple[Tensor, ...]]:
         slots = [torch.zeros(shape, dtype=dtype, device="cuda") for shape, dtype in layout]
-        self._program(
-            *slots
-        )  # The libraries choose kernels and allocate on a first call, which cannot be recorded.
+        # The libraries choose kernels and allocate on a first call, which cannot be recorded.
+        self._program(*slots)
         graph = torch.cuda.CUDAGraph()
         # Other threads may upload frames meanwhile.
         with torch.cuda.graph(graph, pool=self._pool, capture_error_mode="thread_local"):

@@ -36,7 +36,7 @@ class Changes:
             rgb, (2 * self._cells_wh[0], 2 * self._cells_wh[1]), interpolation=cv2.INTER_NEAREST_EXACT
         )
         self._latest = np.asarray(cv2.resize(pixels, self._cells_wh, interpolation=cv2.INTER_AREA))
-        same = cv2.inRange(cv2.absdiff(self._latest, self._seen), np.zeros(3), np.full(3, self._step))
+        same = cv2.inRange(cv2.absdiff(self._latest, self._seen), (0, 0, 0, 0), (self._step,) * 4)
         self._mask = np.invert(np.asarray(same, np.uint8))
         cv2.copyTo(self._latest, self._mask, self._seen)
         return cv2.hasNonZero(self._mask)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from crosscam.detection.changes import Changes
 from crosscam.detection.detections import Detections
 from crosscam.detection.mosaic import Mosaic, Region, merged
-from crosscam.tracking.boxes import Floats, area, shared_area
+from crosscam.tracking.boxes import Floats, area, iou, shared_area
 from crosscam.tracking.tracker import BIRTH_SCORE
 
 FULL_LOOK_S = 3.0
@@ -86,8 +86,7 @@ class Lookout:
         found, cut = self.mosaic.locate(found, self._picture_wh)
         whole = found[~cut] + self._unchanged
         # Regions may overlap each other, and objects that are kept. The first to show an object counts.
-        shared, areas = shared_area(whole.xyxy, whole.xyxy), area(whole.xyxy)
-        same = shared > SAME_OBJECT_IOU * (areas[:, None] + areas - shared)
+        same = iou(whole.xyxy, whole.xyxy) > SAME_OBJECT_IOU
         self.detections = whole[np.flatnonzero(~np.tril(same, -1).any(axis=1))]
         parts = found[cut & (found.score >= BIRTH_SCORE)]
         self._cut_off = parts[~_mostly_within(parts, self.detections)]

@@ -22,6 +22,12 @@ def shared_area(a: Floats, b: Floats) -> Floats:
     return np.maximum(width, 0) * np.maximum(height, 0)
 
 
+def iou(a: Floats, b: Floats) -> Floats:
+    """Intersection over union, of each box of `a` (rows) with each box of `b` (columns)."""
+    shared = shared_area(a, b)
+    return shared / np.maximum(area(a)[:, None] + area(b) - shared, 1e-10)
+
+
 def spoiled_share(xyxy: Floats, kind: NDArray[np.intp]) -> Floats:
     """How much of each box (rows) each other box spoils. The one whose foot is lower stands in front."""
     shared = shared_area(xyxy, xyxy)

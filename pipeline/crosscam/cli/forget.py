@@ -26,7 +26,7 @@ def forget(
     until: Annotated[str | None, Option(metavar="TIME", help="Erase all that was seen until then.")] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
 ) -> None:
-    """Erase an identity, or a span of time, from everything in a run's folder."""
+    """Erase an identity, or a span of time, from a run's folder."""
     from crosscam.jobs import forgetting
 
     def confirm(erasure: "Erasure") -> bool:

@@ -56,7 +56,10 @@ def evaluate(
     label: Annotated[str, Option(help="For a run: the class to score.")] = "person",
     device: Device = "auto",
 ) -> None:
-    """Score a model on a dataset (mAP, CMC), or a run against truth (IDF1, HOTA). Prints JSON."""
+    """Score a model on a dataset, or a run against its truth.
+
+    It prints JSON: mAP and CMC for a model, and IDF1 and HOTA for a run.
+    """
     from crosscam.engines import ModelSource
 
     if not against.exists():
@@ -93,6 +96,6 @@ def adapt(
     ] = 200,
     device: Device = "auto",
 ) -> None:
-    """Fine-tune a run's re-ID model on the run's own tracklets, with no labels."""
+    """Fine-tune a re-ID model on a run's own tracks, with no labels."""
     out = out or run / f"adapted-{kind}.safetensors"
     run_exporter("adapt", run=run, out=out, kind=kind, steps=steps, device=device)

@@ -131,7 +131,8 @@ def ensure_built(source: ModelSource, forms: Sequence[Form]) -> list[Built]:
     faults = [(form, fault) for form, fault in zip(forms, found, strict=True) if isinstance(fault, str)]
     if faults:
         form, fault = faults[0]
-        log.info("%s: %s %s; building it, which is done once.", source.name, FILE_NAMES[form], fault)
+        part = " (its half for sentences)" if source.role == "sentences" else ""
+        log.info("%s%s: %s %s; building it, which is done once.", source.name, part, FILE_NAMES[form], fault)
         run_exporter("build", quiet=True, source=dataclasses.asdict(source), forms=forms)
         found = [_inspect(source, form) for form in forms]
     built = [each for each in found if isinstance(each, Built)]

@@ -9,7 +9,8 @@ from crosscam.config import SiteConfig, StrPath
 from crosscam.errors import InputError
 from crosscam.matching import Matching, SiteKnowledge, match_offline, match_online
 from crosscam.outputs import files
-from crosscam.outputs.days import Days, write_current
+from crosscam.outputs.days import Days
+from crosscam.outputs.writing import write_current
 from crosscam.store import Fault, Store
 
 

@@ -11,7 +11,8 @@ from crosscam.config import StrPath
 from crosscam.errors import CrosscamError, InputError
 from crosscam.live.journal import Journal
 from crosscam.outputs import files, glance
-from crosscam.outputs.days import ONE_DAY, Days, write_current
+from crosscam.outputs.days import ONE_DAY, Days
+from crosscam.outputs.writing import write_current
 from crosscam.search.caches import drop_all
 from crosscam.search.filters import Moment, Scope
 from crosscam.store import FILE_NAME, Store

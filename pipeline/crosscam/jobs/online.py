@@ -20,8 +20,8 @@ from crosscam.live.intake import Intake
 from crosscam.live.metrics import Metrics
 from crosscam.live.session import Session
 from crosscam.live.watching import Report, watch_recordings, watch_streams
-from crosscam.outputs.days import reading_current
 from crosscam.outputs.glance import CameraHealth, GlanceWriter
+from crosscam.outputs.writing import reading_current
 from crosscam.store import Store
 from crosscam.video.frame import Frame
 from crosscam.video.live import CameraStatus

@@ -14,7 +14,7 @@ from crosscam.jobs.forgetting import finish_forgetting
 from crosscam.live.events import EventSink
 from crosscam.live.session import Session
 from crosscam.live.sinks import configured_sinks
-from crosscam.outputs.days import write_current
+from crosscam.outputs.writing import write_current
 from crosscam.store import Store
 
 

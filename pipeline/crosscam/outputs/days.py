@@ -1,11 +1,10 @@
-"""Writing the outputs: beside the store, and for each finished day of a live site in `days/2024-01-31/`."""
+"""A live site's finished days, each with its outputs in a folder such as `days/2024-01-31/`."""
 
-import math
 import os
 import subprocess
 import sys
 import time
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from pathlib import Path
@@ -16,9 +15,7 @@ from filelock import FileLock
 
 from crosscam.errors import CrosscamError
 from crosscam.outputs import files
-from crosscam.outputs.report import write_report
-from crosscam.outputs.summary import write_summary
-from crosscam.outputs.tables import write_tracklets, write_tracks, write_transits
+from crosscam.outputs.writing import write_tables_and_report
 from crosscam.store import Store
 from crosscam.store.periods import reading_period
 
@@ -69,7 +66,7 @@ class Days:
         with self.lock(), reading_period(self.folder, *self.span_s(day)) as store:
             store.folder = self.path(day)
             store.folder.mkdir(parents=True, exist_ok=True)
-            _write_tables_and_report(store)
+            write_tables_and_report(store)
 
     def write_aside(self, day: date) -> None:
         """In a process of its own: millions of rows made in a thread would slow the cameras' thread."""
@@ -78,27 +75,6 @@ class Days:
         if done.returncode:
             cause = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
             raise CrosscamError(f"{self.path(day)} could not be written ({cause}).")
-
-
-def reading_current(store: Store) -> AbstractContextManager[Store]:
-    """All that has not gone to a day's folder. Only a live site has any that has."""
-    since_s = store.note("archived_s")
-    return reading_period(store.folder, since_s, math.inf) if since_s else nullcontext(store)
-
-
-def write_current(store: Store, clock_zero: float | None = None) -> None:
-    """The outputs beside the store. The run's `seconds` becomes the `time.monotonic` since `clock_zero`."""
-    with reading_current(store) as current:
-        _write_tables_and_report(current)
-    if clock_zero is not None:
-        store.set_notes(seconds=time.monotonic() - clock_zero)
-    with reading_current(store) as current:
-        write_summary(current)
-
-
-def _write_tables_and_report(store: Store) -> None:
-    for write in (write_tracks, write_tracklets, write_transits, write_report):
-        write(store)
 
 
 if __name__ == "__main__":

@@ -17,8 +17,7 @@ from crosscam.embedding import AnyEmbedder, Embedder
 from crosscam.tracking.camera import CameraTracks, Draft, Seen
 from crosscam.tracking.crops import Crop
 from crosscam.updates import TrackUpdate
-from crosscam.video.files import HardwareDecoder
-from crosscam.video.frame import Frame
+from crosscam.video.frame import Frame, HardwareDecoder
 
 
 @dataclass(slots=True)

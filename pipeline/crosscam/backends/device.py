@@ -19,8 +19,7 @@ from torchvision.ops import batched_nms
 from crosscam.backends import nvdec, yuv
 from crosscam.backends.interface import MIN_SCORE, NMS_OVERLAP, Selection, download_each
 from crosscam.cards import ModelCard
-from crosscam.video.files import HardwareDecoder
-from crosscam.video.frame import Frame
+from crosscam.video.frame import Frame, HardwareDecoder
 
 _CANVAS_PIXELS = 1 << 24  # Crops are resized in groups of this many pixels: 200 MB as float32.
 _SKETCH_SIDE = 640

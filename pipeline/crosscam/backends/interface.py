@@ -2,17 +2,14 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crosscam.cards import ModelCard
 from crosscam.engines import Built, Form
-
-if TYPE_CHECKING:
-    from crosscam.video.files import HardwareDecoder
-    from crosscam.video.frame import Frame
+from crosscam.video.frame import Frame, HardwareDecoder
 
 Array = Any
 """An array on the backend's device: NumPy's on the host, torch's on a GPU."""
@@ -56,10 +53,10 @@ class Backend(Protocol):
 
     def load(self, built: Built) -> Runner: ...
 
-    def hardware_decoder(self) -> "HardwareDecoder | None":
+    def hardware_decoder(self) -> HardwareDecoder | None:
         """What decodes video straight onto the device, if anything does."""
 
-    def pictures(self, frames: Sequence["Frame"], sizes_wh: Sequence[tuple[int, int]]) -> Sequence[Picture]:
+    def pictures(self, frames: Sequence[Frame], sizes_wh: Sequence[tuple[int, int]]) -> Sequence[Picture]:
         """The frames upright, each stretched to its size."""
 
     def upload(self, array: NDArray[Any]) -> Array:

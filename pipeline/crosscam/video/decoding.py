@@ -5,8 +5,8 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from crosscam.video.files import HardwareDecoder, UnreadableError, VideoFile
-from crosscam.video.frame import TIME_DECIMALS, Frame
+from crosscam.video.files import UnreadableError, VideoFile
+from crosscam.video.frame import TIME_DECIMALS, Frame, HardwareDecoder
 from crosscam.video.names import printable
 from crosscam.video.picture import DecodedPicture, Orientation
 from crosscam.video.recording import GAP_S, Recording, Segment

@@ -13,8 +13,7 @@ from typing import NamedTuple
 import av
 
 from crosscam.video.clock import FrameTimes, SiteClock
-from crosscam.video.files import HardwareDecoder
-from crosscam.video.frame import Frame
+from crosscam.video.frame import Frame, HardwareDecoder
 from crosscam.video.logins import HOLD_S, HostLogins, Outcome
 from crosscam.video.picture import DecodedPicture, Orientation
 from crosscam.video.recording import GAP_S

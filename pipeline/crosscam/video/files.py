@@ -4,7 +4,7 @@ import logging
 import os
 import re
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
@@ -12,11 +12,11 @@ from typing import Self
 
 import av
 import av.logging
-from av.codec.hwaccel import HWAccel
 from av.format import Flags
 from av.stream import Disposition
 
 from crosscam.errors import InputError
+from crosscam.video.frame import HardwareDecoder
 from crosscam.video.skimming import Skimmer
 from crosscam.video.timing import MPEG_WRAP_S, Item, Stamped, rising_times
 
@@ -47,9 +47,6 @@ av.logging.set_level(av.logging.WARNING)
 av.logging.set_skip_repeated(False)
 logging.getLogger("libav").addHandler(logging.NullHandler())
 logging.getLogger("libav").propagate = False
-
-HardwareDecoder = Callable[[], HWAccel]
-"""Gives the settings for decoding on a GPU. The thread that opens a video calls it just before."""
 
 
 class UnreadableError(InputError):

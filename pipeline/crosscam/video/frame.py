@@ -8,9 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
+    from av.codec.hwaccel import HWAccel
+
     from crosscam.detection.detections import Detections
     from crosscam.video.picture import DecodedPicture
 
+HardwareDecoder = Callable[[], "HWAccel"]
+"""Gives the settings for decoding on a GPU. The thread that opens a video calls it just before."""
 TIME_DECIMALS = 6
 """Times are rounded to this, or an error in their last bit could change which frames are looked at."""
 

@@ -10,8 +10,7 @@ from typing import Self
 
 from crosscam.video.clock import SiteClock
 from crosscam.video.feed import CameraStatus, Feed, Notice
-from crosscam.video.files import HardwareDecoder
-from crosscam.video.frame import Frame
+from crosscam.video.frame import Frame, HardwareDecoder
 from crosscam.video.logins import HostLogins
 from crosscam.video.reader import Batch
 from crosscam.video.streams import Stream

@@ -11,8 +11,7 @@ from operator import itemgetter
 from typing import Self
 
 from crosscam.video.decoding import FileError, Position, read_frames
-from crosscam.video.files import HardwareDecoder
-from crosscam.video.frame import Frame
+from crosscam.video.frame import Frame, HardwareDecoder
 from crosscam.video.recording import Recording
 
 __all__ = ["Batch", "FileError", "Position", "Reader"]

@@ -12,7 +12,8 @@ import av
 import av.error
 import av.logging
 
-from crosscam.video.files import DAMAGE, HardwareDecoder
+from crosscam.video.files import DAMAGE
+from crosscam.video.frame import HardwareDecoder
 from crosscam.video.streams import Stream
 
 TIMEOUT_S = 5.0

@@ -14,7 +14,8 @@ from crosscam.matching.site import Site
 SOLID_S = 2.5
 """A shorter piece is a scrap. It sits out the first pass, or a wrong one could keep an identity in two."""
 SURE_LEVELS = [level for level in LEVELS if level >= SAME_TRACK_LOG_ODDS]
-"""Of the first pass. A weaker join waits until scraps can rejoin their tracks, or prove to be rivals."""
+"""Of the first pass, where some views have no colour. A weaker join is then often wrong, so it waits until
+scraps can rejoin their tracks, or prove to be rivals."""
 
 
 def link(pieces: Pieces, model: SiteModel, site: Site) -> tuple[Ints, list[Join]]:
@@ -27,7 +28,8 @@ def link(pieces: Pieces, model: SiteModel, site: Site) -> tuple[Ints, list[Join]
         rows = np.flatnonzero(solid)
         earlier, later = candidates(pieces[rows], looks.take(rows), site.knowledge.horizon_s)
         pairs = rows[earlier], rows[later]
-        identity, joins = cluster(pieces, looks, identity, pairs, model, site, SURE_LEVELS)
+        levels = SURE_LEVELS if looks.weight[:, 1].any() else LEVELS
+        identity, joins = cluster(pieces, looks, identity, pairs, model, site, levels)
     pairs = candidates(pieces, looks, site.knowledge.horizon_s)
     identity, more = cluster(pieces, looks, identity, pairs, model, site)
     return identity, joins + more

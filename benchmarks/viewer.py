@@ -3,7 +3,7 @@
     python -m benchmarks.viewer [--identities 100000] [--folder DIR] [--sentence TEXT]
 
 A synthetic site is written to DIR, or to a temporary folder, unless DIR holds a run already, which is only
-read. A search by sentence first embeds every crop, so --sentence suits a real run of modest size.
+read. A search by sentence first embeds every crop, which takes minutes on a large site.
 """
 
 import argparse

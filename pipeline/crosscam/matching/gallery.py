@@ -155,11 +155,11 @@ class Gallery:
 
         examples = pieces[pieces["start_s"].argsort(kind="stable")][-MOST_LEARNING_PIECES:]
         if len(examples) < min(self._seed_pieces, LEARNING_PIECES):  # An earlier run's model knows more.
-            model = learn(examples, self.site, self.model, rounds=1)
+            model = learn(examples, self.site, self.model, rounds=1, online=True)
         elif self.model is None or len(examples) < YOUNG_PIECES:
-            model = learn(examples, self.site, None, rounds=3)
+            model = learn(examples, self.site, None, rounds=3, online=True)
         else:  # Build on the model, even if it has seen more than is still held.
-            model = learn(examples, self.site, replace(self.model, pieces=0), rounds=1)
+            model = learn(examples, self.site, replace(self.model, pieces=0), rounds=1, online=True)
         self._samples_held, self._samples_new = sum(len(t.embeddings) for t in pieces["tracklet"]), 0
         self._seen_at_learning = self._seen.copy()
 

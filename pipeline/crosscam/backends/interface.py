@@ -39,7 +39,7 @@ class Picture(Protocol):
 
     @property
     def sketch(self) -> NDArray[np.uint8]:
-        """On the host, with at least the detail that a detector sees."""
+        """On the host, perhaps reduced: enough to find changes and colours in."""
 
     def cut(self, rows: slice, columns: slice) -> Array:
         """A copy of part of `rgb`."""

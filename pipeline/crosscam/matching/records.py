@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,9 @@ from crosscam.updates import PATH_DTYPE, TrackUpdate
 
 PATH_STEP_S = 0.2
 NO_PATH = np.empty(0, PATH_DTYPE)
+
+TrackKey = tuple[str, int]
+"""Camera and track number."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,9 +80,25 @@ def thin_path(path: NDArray[np.void]) -> NDArray[np.void]:
     return detected[keep]
 
 
+class Anchor(NamedTuple):
+    """A moment of a track, on its camera's own clock. It means the same however the track is later cut."""
+
+    camera: str
+    track: int
+    time_s: float
+
+
+class Constraint(NamedTuple):
+    """A user's word that two sightings are one object (must-link) or two (cannot-link)."""
+
+    must_link: bool
+    one: Anchor
+    other: Anchor
+
+
 @dataclass(frozen=True, slots=True)
 class Piece:
-    """A stretch of a track that shows one object: the whole track, unless it jumped to another.
+    """A segment of a track that shows one object: the whole track, unless it jumped to another.
 
     Rows of a track that lie in none of its pieces are junk, and appear in no output.
     """
@@ -126,3 +145,35 @@ class Matching:
     camera_links: list[CameraLink] = field(default_factory=list)
     learned: dict[str, Any] = field(default_factory=dict)
     """What a later run can start from, as JSON data."""
+    uncounted: set[int] = field(default_factory=set)
+    """The identities that are probably part of someone already counted, or no object at all."""
+
+
+class Merge(NamedTuple):
+    merged: int
+    identity: int
+    """`merged` has become this, in all its tracks but those that the same revision gives anew."""
+    confidence: float
+
+
+class AnchoredLink(NamedTuple):
+    """A `Link` between two pieces, each named by its start."""
+
+    earlier: Anchor
+    later: Anchor
+    confidence: float
+    reasons: dict[str, float]
+
+
+@dataclass(frozen=True, slots=True)
+class Revision:
+    """What one online matching changed. Apply the fields in this order."""
+
+    merges: list[Merge] = field(default_factory=list)
+    tracks: dict[TrackKey, list[Piece]] = field(default_factory=dict)
+    """All the pieces, in order, of each track that is new or whose pieces or links have changed. They replace
+    its earlier ones, and the links into those. An open track's last piece grows without being given again."""
+    links: list[AnchoredLink] = field(default_factory=list)
+    """Into the pieces in `tracks`. The earlier piece may be one that was given before."""
+    counted: dict[int, bool] = field(default_factory=dict)
+    """For each identity that is new, or for which this has changed."""

@@ -289,3 +289,26 @@ def test_a_switch_to_night_mode_flags_the_crops_and_breaks_no_track():
         (False, False),
         (True, True),
     }
+
+
+def shown(blobs, times):
+    """What the group shows after each frame, by the frame's time."""
+    stage, seen = Stage(), {}
+    for frame in stage.film(blobs, times):
+        stage.group.process([frame])
+        seen[frame.time_s] = stage.group.seen("gate")
+    return seen
+
+
+def test_a_missed_track_coasts_for_a_second():
+    seen = shown([Blob(RED, (40, 120), (160, 120), end_s=2)], at(25))
+    (coasting,) = seen[2.6]
+    assert coasting.track == 1
+    assert coasting.xyxy == pytest.approx(WALKER.xyxy(2.6), abs=5)
+    assert seen[3.0] == []
+
+
+def test_a_track_that_leaves_is_clipped_to_the_frame_and_does_not_coast():
+    seen = shown([Blob(RED, (190, 120), (310, 120), end_s=2)], at(25))
+    assert seen[1.96][0].xyxy[2] == SIZE_WH[0]
+    assert seen[2.24] == []

@@ -133,8 +133,13 @@ class CameraGroup:
         return drafts + tracks.end()
 
     def seen(self, camera: str) -> list[Seen]:
-        """The camera's tracks in the frame that was last looked at."""
-        return self._stretches[camera].tracks.seen if camera in self._stretches else []
+        """The camera's tracks at the time of its latest frame, whether or not the detector ran on that."""
+        stretch = self._stretches.get(camera)
+        return stretch.tracks.seen(stretch.time_s) if stretch else []
+
+    def track_numbers(self, camera: str) -> Mapping[int, int]:
+        """The track of each detection that came with the camera's latest frame, by its index."""
+        return self._stretches[camera].tracks.numbers
 
     @property
     def _on_cpu(self) -> bool:

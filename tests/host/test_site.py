@@ -94,6 +94,14 @@ def test_pushed_frames_give_the_tracks_of_a_run(config, tmp_path):
     assert read_csv(tmp_path / "pushed/tracks.csv") == rows
 
 
+def test_boxes_are_where_the_object_is_in_the_pushed_frame(site):
+    walker = Blob(RED, (40, 120), (280, 120), end_s=3)  # 19 pixels between detection passes
+    for time_s in np.arange(75) / 25:
+        objects = site.push("gate", time_s, draw([walker], time_s), colour="rgb").objects
+        if time_s > 1:
+            assert [each.xyxy for each in objects] == [pytest.approx(walker.xyxy(time_s), abs=7)]
+
+
 def test_results_keep_the_order_of_the_hosts_boxes_even_those_that_are_not_tracked(site):
     for time_s in np.arange(35) / 10:
         upper, lower = boxes_at([UPPER, LOWER], time_s)

@@ -229,10 +229,9 @@ class Site:
         def tracked(xyxy: list[float], label: str, track: int | None) -> Tracked:
             return Tracked(tuple(xyxy), label, track, track and self._session.identity(pushed.name, track))
 
-        seen = pushed.group.seen(pushed.name)
         if boxes is None:
-            return [tracked(each.xyxy, each.label, each.track) for each in seen]
-        tracks = {positions[each.detection]: each.track for each in seen}
+            return [tracked(each.xyxy, each.label, each.track) for each in pushed.group.seen(pushed.name)]
+        tracks = {positions[index]: track for index, track in pushed.group.track_numbers(pushed.name).items()}
         rows = enumerate(zip(boxes.xyxy.tolist(), boxes.labels, strict=True))
         return [tracked(xyxy, label, tracks.get(position)) for position, (xyxy, label) in rows]
 

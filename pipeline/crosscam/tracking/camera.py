@@ -11,7 +11,7 @@ import numpy as np
 from crosscam.backends.interface import Picture
 from crosscam.detection.detections import Detections
 from crosscam.tracking import crops
-from crosscam.tracking.boxes import spoiled_share
+from crosscam.tracking.boxes import Floats, spoiled_share
 from crosscam.tracking.numbered import NumberedTracker
 from crosscam.tracking.paths import fill_path
 from crosscam.tracking.sampling import CropChooser, View
@@ -31,10 +31,8 @@ Draft = tuple[TrackUpdate, crops.Crop | None]
 
 
 class Seen(NamedTuple):
-    """A confirmed track in the frame that was last looked at."""
+    """A confirmed track at one moment."""
 
-    detection: int
-    """Indexes that frame's detections."""
     track: int
     label: str
     xyxy: list[float]
@@ -50,6 +48,10 @@ class _Track:
     votes: dict[int, float] = field(default_factory=dict)
     rows: list[tuple[float, ...]] = field(default_factory=list)
     """Detections as (frame, time_s, x1, y1, x2, y2, score). After an update, the first was already sent."""
+
+    @property
+    def label(self) -> int:
+        return max(self.votes, key=self.votes.__getitem__)
 
 
 class CameraTracks:
@@ -69,7 +71,8 @@ class CameraTracks:
         With `paced`, only as many frames are due as the tracks need.
         """
         self.next_number = next_number
-        self.seen: list[Seen] = []
+        self.numbers: dict[int, int] = {}
+        """The confirmed track of each detection in the last detection pass, by its index."""
         self.picture_wh = _square_pixel_wh(first)
         """The size at which the models should see the frames. They miss many people who are squeezed."""
         self._frame_wh = first.size_wh
@@ -99,6 +102,19 @@ class CameraTracks:
         assert isinstance(self._tracker, Tracker)
         return self._tracker.expected(time_s)
 
+    def seen(self, time_s: float) -> list[Seen]:
+        """The confirmed tracks where their motion puts them at `time_s`, at or after the last detection."""
+        if not self._tracks:
+            return []
+        assert isinstance(self._tracker, Tracker)
+        keys, xyxy = self._tracker.predict(time_s)
+        tracks = (self._tracks[key] for key in keys.tolist())
+        return [
+            Seen(track.number, self._labels[track.label], [x1, y1, x2, y2])
+            for track, (x1, y1, x2, y2) in zip(tracks, self._in_source(xyxy).tolist(), strict=True)
+            if track.number is not None and x1 < x2 and y1 < y2
+        ]
+
     def rest(self, frame: Frame) -> bool:
         """Take a due frame in which nothing changed. False if it must be observed, for an update's sake."""
         if not self._tracks:
@@ -114,7 +130,7 @@ class CameraTracks:
         self._frames.append((frame.index, frame.time_s))
         detections = replace(detections, xyxy=detections.xyxy.clip(0, self.picture_wh * 2))
         step = self._tracker.update(detections, frame.time_s, picture.sketch)
-        self.seen = []
+        self.numbers = {}
         if len(step.key):
             self._record(frame, picture, detections[step.detection], step)
         drafts = self._drafts([self._tracks.pop(key) for key in step.ended], frame.time_s, ended=True)
@@ -130,6 +146,9 @@ class CameraTracks:
 
     def end(self) -> list[Draft]:
         return self._drafts(list(self._tracks.values()), self._detected_s, ended=True)
+
+    def _in_source(self, xyxy: Floats) -> Floats:
+        return (xyxy * self._to_source).clip(0, self._frame_wh * 2)
 
     def _update_is_due(self, time_s: float) -> bool:
         next_s = time_s + max(time_s - self._looked_s, self._step_s)
@@ -149,7 +168,7 @@ class CameraTracks:
             step.key,
             step.detection,
             step.confirmed,
-            (step.xyxy * self._to_source).clip(0, self._frame_wh * 2),
+            self._in_source(step.xyxy),
             found.score,
             found.label,
             found.xyxy,
@@ -168,7 +187,7 @@ class CameraTracks:
                 track.number = self.next_number
                 self.next_number += 1
             if track.number is not None:
-                self.seen.append(Seen(detection, track.number, self._labels[label], xyxy))
+                self.numbers[detection] = track.number
             track.votes[label] = track.votes.get(label, 0) + score
             track.rows.append((frame.index, frame.time_s, *xyxy, score))
             track.chooser.offer(View(frame.time_s, *view), cut)
@@ -180,13 +199,12 @@ class CameraTracks:
             if track.number is None:
                 del track.rows[:-UNCONFIRMED_ROWS]
                 continue
-            label = max(track.votes, key=track.votes.__getitem__)
             update = TrackUpdate(
                 camera=self._camera,
                 track=track.number,
                 sequence=track.sequence,
-                kind=self._kinds[label],
-                label=self._labels[label],
+                kind=self._kinds[track.label],
+                label=self._labels[track.label],
                 source=track.source,
                 frame_wh=self._frame_wh,
                 path=fill_path(np.array(track.rows), frames)[min(track.sequence, 1) :],

@@ -31,6 +31,8 @@ STEADY_S = 1.5
 
 LOST_S = 2.0
 TENTATIVE_LOST_S = 0.3
+COAST_S = 1.0
+"""A missed track is still shown for this long. Later, its predicted box is more often wrong than right."""
 SCORE_MEMORY_S = 1.0
 COLOUR_MEMORY_S = 2.0
 
@@ -169,6 +171,16 @@ class Tracker:
         state[motion.POSITION] += state[motion.VELOCITY] * (time_s - self._time_s)
         label = self._label_of_kind[tracks["kind"][unsettled]]
         return Detections(motion.xyxy(state).astype(np.float32), tracks["score"][unsettled], label)
+
+    def predict(self, time_s: float) -> tuple[NDArray[np.int64], Floats]:
+        """The keys and boxes of the tracks that are probably in view at `time_s`. It changes nothing."""
+        tracks, state = self._tracks, self._state.copy()
+        motion.predict(state, time_s - self._time_s, self._calm_speed[tracks["kind"]])
+        xyxy = motion.xyxy(state)
+        # A track that is missed at the frame's edge has more likely left than been occluded.
+        inside = np.minimum(xyxy[:, :2], self._frame_wh - xyxy[:, 2:]).min(axis=1) > 0
+        in_view = (tracks["seen_s"] == self._time_s) | (inside & (time_s - tracks["seen_s"] <= COAST_S))
+        return tracks["key"][in_view], xyxy[in_view]
 
     def _calibrated(self, score: NDArray[np.float32]) -> NDArray[np.float32]:
         self._top_score = max(self._top_score, float(score.max(initial=0)))

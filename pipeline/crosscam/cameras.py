@@ -149,8 +149,9 @@ class CameraGroup:
         first_track = self._first_tracks.get(frame.camera, 1)
         numbered = frame.found is not None and frame.found.track is not None
         paced = not self.every_frame and frame.found is None
+        score_power = self._detector.score_power if isinstance(self._detector, Detector) else None
         tracks = CameraTracks(
-            frame, self._detector.labels, self._detector.kinds, first_track, numbered, paced
+            frame, self._detector.labels, self._detector.kinds, first_track, numbered, paced, score_power
         )
         lookout = None
         if isinstance(self._detector, Detector) and paced:

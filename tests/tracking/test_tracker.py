@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from crosscam.cards import ModelCard
 from crosscam.detection.detections import Detections
+from crosscam.detection.detector import score_power
 from crosscam.tracking import Tracker
 
 KINDS = ("person", "vehicle", "vehicle")
@@ -22,9 +24,10 @@ def found(boxes):
     return Detections(table[:, :4], table[:, 4], table[:, 5].astype(np.intp))
 
 
-def follow(scene, times, jitter_px=1.0):
+def follow(scene, times, jitter_px=1.0, score_power=None):
     """The confirmed tracks that each object was given. `scene` maps a time to boxes by object."""
-    tracker, rng, keys, confirmed = Tracker(KINDS, FRAME_WH), np.random.default_rng(0), {}, set()
+    tracker, rng = Tracker(KINDS, FRAME_WH, score_power), np.random.default_rng(0)
+    keys, confirmed = {}, set()
     for time_s in times:
         boxes = scene(time_s)
         detections = found(list(boxes.values()))
@@ -148,6 +151,31 @@ def test_a_detector_s_mistakes_are_told_by_its_own_scale(real, mistaken):
         return {"walker": box(100 + 70 * time_s, score=real), "post": box(900, score=mistaken)}
 
     assert_one_track_each(follow(scene, ticks(5)), ["walker"])
+
+
+@pytest.mark.parametrize("architecture", ["ultralytics", "onnx"], ids=["known scale", "unknown scale"])
+@pytest.mark.parametrize("speed", [0, 70])
+def test_one_very_sure_detection_does_not_blind_the_tracker(architecture, speed):
+    def scene(time_s):
+        return {"a": box(100 + speed * time_s, score=0.6)} if time_s else {"sure": box(900, score=0.99)}
+
+    power = score_power(ModelCard(architecture=architecture))
+    assert len(follow(scene, ticks(4), score_power=power)["a"]) == 1
+
+
+@pytest.mark.parametrize("architecture", ["ultralytics", "onnx"], ids=["known scale", "unknown scale"])
+def test_a_very_sure_parked_car_hides_no_walker(architecture):
+    def scene(time_s):
+        return {"car": box(900, score=0.999, label=CAR), "walker": box(100 + 70 * time_s, score=0.6)}
+
+    power = score_power(ModelCard(architecture=architecture))
+    assert_one_track_each(follow(scene, ticks(5), score_power=power), ["car", "walker"])
+
+
+@pytest.mark.parametrize(("architecture", "tracks"), [("detr", 0), ("ultralytics", 1), ("rt_detr", 1)])
+def test_a_card_gives_the_scale_before_anything_real_is_seen(architecture, tracks):
+    power = score_power(ModelCard(architecture=architecture))
+    assert len(follow(lambda _: {"post": box(900, score=0.8)}, ticks(5), score_power=power)) == tracks
 
 
 def test_a_single_detection_or_a_second_box_on_one_person_is_no_track():

@@ -6,6 +6,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+SOFTMAX_SCORE_POWER = 6.0
+"""DETR gives 0.99 to what is there and 0.8 to its mistakes. This power spreads them as YOLO's are."""
+
 
 @dataclass(frozen=True, slots=True)
 class Detections:

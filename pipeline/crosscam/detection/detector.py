@@ -6,13 +6,22 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from crosscam.backends import Array, Backend
+from crosscam.cards import ModelCard
 from crosscam.detection.classes import kinds_by_class
-from crosscam.detection.detections import Detections
+from crosscam.detection.detections import SOFTMAX_SCORE_POWER, Detections
 from crosscam.engines import ModelSource, ensure_built
 from crosscam.engines.cache import MAX_SIDE, SIDE_STEP
 from crosscam.errors import InputError
 
 _MAX_ENLARGEMENT = 2  # Beyond it, a small frame costs more and shows nothing new.
+_SOFTMAX_ARCHITECTURES = ("detr", "table-transformer", "yolos")
+
+
+def score_power(card: ModelCard) -> float | None:
+    """The power that spreads a detector's scores as YOLO's are. None if its card names no architecture."""
+    if card.architecture == ModelCard().architecture:
+        return None
+    return SOFTMAX_SCORE_POWER if card.architecture in _SOFTMAX_ARCHITECTURES else 1.0
 
 
 class Detector:
@@ -38,6 +47,7 @@ class Detector:
         self.kinds = tuple(kinds.values())
         self.takes_mosaics = self.card.architecture == "ultralytics" and not self.card.input_hw
         """These are trained on mosaics. A transformer needs the whole scene, at about its trained size."""
+        self.score_power = score_power(self.card)
         self._classes = list(kinds)
         self._groups = [self.kinds.index(kind) for kind in self.kinds]
         self._backend, self._signature, self._size = backend, built.signature, size

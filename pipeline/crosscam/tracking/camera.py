@@ -65,6 +65,7 @@ class CameraTracks:
         next_number: int,
         numbered: bool = False,
         paced: bool = False,
+        score_power: float | None = None,
     ) -> None:
         """With `numbered`, detections come with another tracker's numbers, which are followed.
 
@@ -78,7 +79,7 @@ class CameraTracks:
         self._frame_wh = first.size_wh
         self._to_source = np.divide(first.size_wh * 2, self.picture_wh * 2)
         self._camera, self._labels, self._kinds = first.camera, labels, kinds
-        self._tracker = NumberedTracker(kinds) if numbered else Tracker(kinds, self.picture_wh)
+        self._tracker = NumberedTracker(kinds) if numbered else Tracker(kinds, self.picture_wh, score_power)
         self._tracks: dict[int, _Track] = {}
         self._frames: list[tuple[int, float]] = []
         """The index and time of each frame for which a row may still be needed."""

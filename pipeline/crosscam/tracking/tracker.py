@@ -12,11 +12,7 @@ from crosscam.tracking import association, colours, motion, pace
 from crosscam.tracking.association import Indices, Mask
 from crosscam.tracking.boxes import Floats, spoiled_share
 from crosscam.tracking.crops import RESTING_SPEED
-
-USUAL_TOP_SCORE = 0.97
-MAX_SCORE_POWER = 6.0
-"""YOLO models seldom score above the first. DETR gives 0.99 to what is there and 0.8 to its mistakes,
-so the scores of a detector seen to go higher are raised to a power that spreads them out again."""
+from crosscam.tracking.scores import ScoreCalibration
 
 MIN_SCORE = 0.1
 """Fainter detections are ignored. Up to `BIRTH_SCORE` they can only continue a track."""
@@ -86,9 +82,12 @@ class Tracker:
 
     Args:
         kinds: The kind of each of the detector's labels. A track never changes its kind.
+        score_power: The detector's, for `ScoreCalibration`; None if unknown.
     """
 
-    def __init__(self, kinds: Sequence[str], frame_wh: tuple[int, int]) -> None:
+    def __init__(
+        self, kinds: Sequence[str], frame_wh: tuple[int, int], score_power: float | None = None
+    ) -> None:
         names, self._label_of_kind, self.kind_of_label = np.unique(
             kinds, return_index=True, return_inverse=True
         )
@@ -99,7 +98,7 @@ class Tracker:
         self._state: Floats = np.empty((5, 4, 0))
         self._time_s = -np.inf
         self._next_key = 0
-        self._top_score = USUAL_TOP_SCORE
+        self._calibration = ScoreCalibration(score_power)
 
     def update(self, detections: Detections, time_s: float, rgb: NDArray[np.uint8] | None = None) -> Step:
         """Take the detections of a later frame, however much later.
@@ -108,7 +107,7 @@ class Tracker:
         lie inside the frame.
         """
         sides = detections.xyxy[:, 2:] - detections.xyxy[:, :2]
-        detections = replace(detections, score=self._calibrated(detections.score))
+        detections = replace(detections, score=self._calibration.apply(detections.score))
         usable = np.flatnonzero((detections.score >= MIN_SCORE) & (np.minimum(*sides.T) >= 1))
         found = detections[usable]
         box, variance = motion.measure(found.xyxy, found.score)
@@ -181,11 +180,6 @@ class Tracker:
         inside = np.minimum(xyxy[:, :2], self._frame_wh - xyxy[:, 2:]).min(axis=1) > 0
         in_view = (tracks["seen_s"] == self._time_s) | (inside & (time_s - tracks["seen_s"] <= COAST_S))
         return tracks["key"][in_view], xyxy[in_view]
-
-    def _calibrated(self, score: NDArray[np.float32]) -> NDArray[np.float32]:
-        self._top_score = max(self._top_score, float(score.max(initial=0)))
-        usual_doubt, least_doubt = 1 - USUAL_TOP_SCORE, 1 - self._top_score
-        return score ** (usual_doubt / max(least_doubt, usual_doubt / MAX_SCORE_POWER))
 
     def _advance(self, time_s: float) -> list[int]:
         """Predict, and drop the tracks that are lost. One long step, with no miss, loses none."""

@@ -72,7 +72,7 @@ class VideoFile:
                 options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
                 hwaccel = hardware() if hardware else None
                 self._container = stack.enter_context(
-                    av.open(file, "r", container_options=options, metadata_errors="replace", hwaccel=hwaccel)
+                    av.open(file, "r", container_options=options, hwaccel=hwaccel)
                 )
             except av.FFmpegError:
                 unfinished = any("moov atom not found" in message for _, _, message in log)

@@ -54,7 +54,6 @@ class Connection:
                     "r",
                     "rtsp",
                     container_options=options,
-                    metadata_errors="replace",
                     timeout=TIMEOUT_S,
                     hwaccel=hardware() if hardware else None,
                 )

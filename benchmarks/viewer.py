@@ -23,10 +23,10 @@ import numpy as np
 
 from crosscam.backends import open_backend
 from crosscam.embedding import load_embedder
-from crosscam.matching.records import CameraLink, Link, Matching, Piece
+from crosscam.matching.records import CameraLink, Link, Matching, Piece, Revision
 from crosscam.outputs.report import write_report
 from crosscam.store import FILE_NAME, Coverage, Store
-from crosscam.store.ledger import Ledger
+from crosscam.store.identity_writer import IdentityWriter
 from crosscam.updates import PATH_DTYPE, Sample, TrackUpdate
 
 CAMERAS = ["gate", "lobby", "lifts", "hall", "canteen", "yard", "dock", "car park"]
@@ -76,7 +76,8 @@ def add_sighting(folder: Path) -> None:
         samples = (Sample(START_S, 0, 0.8, False, b"", sample.embedding),)
         update = TrackUpdate(camera, track, 0, "person", "person", "", (640, 480), path, samples, "m", True)
         store.observations.add(update)
-        Ledger(store.db).name((camera, track), 3, None)
+        piece = Piece(camera, track, START_S, START_S, 3)
+        IdentityWriter(store).apply(Revision(tracks={(camera, track): [piece]}))
 
 
 @contextmanager

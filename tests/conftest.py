@@ -84,3 +84,15 @@ def blob_run(tmp_path_factory, standins):
     models = {"person_model": standins.embedder, "vehicle_model": standins.embedder}
     crosscam.run(clips, out=folder / "run", detector=standins.detector, **models)
     return folder / "run"
+
+
+@pytest.fixture
+def scripted(monkeypatch):
+    """Takes the place of the matcher, online and offline."""
+    from tests.matchers import ScriptedMatcher
+
+    matcher = ScriptedMatcher()
+    monkeypatch.setattr("crosscam.live.naming.OnlineMatcher", matcher.online)
+    for name in ("match_offline", "match_online"):
+        monkeypatch.setattr(f"crosscam.jobs.concluding.{name}", matcher.whole)
+    return matcher

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from crosscam.detection.plugged import DetectorPlugin
     from crosscam.embedding.plugged import EmbedderPlugin
     from crosscam.host.embedding import ImageEmbedder
-    from crosscam.host.results import FrameResult, News, Tracked, TrackletResult
+    from crosscam.host.results import Change, FrameResult, News, Tracked, TrackletResult
     from crosscam.host.site import Site
     from crosscam.jobs.concluding import Result
     from crosscam.jobs.forgetting import forget
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from crosscam.store import Store
 
 __all__ = [
+    "Change",
     "CrosscamError",
     "DetectorPlugin",
     "EmbedderPlugin",
@@ -50,6 +51,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 _LAZY_MODULES = {
+    "Change": "host.results",
     "DetectorPlugin": "detection.plugged",
     "EmbedderPlugin": "embedding.plugged",
     "Event": "live.events",

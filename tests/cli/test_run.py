@@ -18,7 +18,15 @@ from crosscam.video.palette import identity_rgb
 from tests.footage import BLUE, GREEN, RED, YELLOW, Blob, find_blob, write_clip
 from tests.store.sites import read_csv, write_site
 
-OUTPUTS = {"site.db", "tracks.csv", "tracklets.csv", "transits.csv", "run.json", "report.html"}
+OUTPUTS = {
+    "site.db",
+    "tracks.csv",
+    "tracklets.csv",
+    "identities.csv",
+    "transits.csv",
+    "run.json",
+    "report.html",
+}
 UPPER, LOWER = {"from_xy": (40, 60), "to_xy": (280, 60)}, {"from_xy": (280, 180), "to_xy": (40, 180)}
 
 

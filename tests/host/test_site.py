@@ -15,7 +15,9 @@ from ultralytics.engine.results import Results
 
 import crosscam
 from crosscam.live.events import Event
+from crosscam.matching import Piece
 from tests.footage import BLUE, RED, Blob, draw, write_clip
+from tests.matchers import given
 from tests.store.sites import read_csv
 from tests.video.reading import read
 
@@ -145,6 +147,19 @@ def test_a_later_merge_is_told_to_the_caller(site):
         if time_s == 3.9:
             site.end("gate")
     assert (told, result.identities) == ({3: 1}, [1])
+
+
+def test_a_link_that_is_taken_back_is_told_to_the_caller(scripted):
+    with crosscam.Site() as site:
+        scripted.answer(given(Piece("gate", 1, 0, 4, 1)))
+        assert site.push_tracklet("gate", 0, 4, [1, 0]).changes == []
+        scripted.answer(given(Piece("yard", 1, 9, 12, 1), Piece("gate", 1, 0, 4, 2)))
+        result = site.push_tracklet("yard", 9, 12, [0, 1])
+        assert (result.identity, result.merges) == (1, {})
+        assert result.changes == [crosscam.Change("gate", 1, 0, None, 2, 1)]
+        scripted.answer(given(Piece("gate", 1, 0, 4, 3)))
+        assert site.end().changes == [crosscam.Change("gate", 1, 0, None, 3, 2)]
+    assert scripted.finals == 1
 
 
 def test_merges_of_one_call_lead_to_the_last_identity():

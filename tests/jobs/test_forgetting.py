@@ -64,6 +64,8 @@ def test_an_identity_goes_from_every_file_and_the_others_stay(site):
     assert traces(site, 2) == set()
     assert len(traces(site, 1)) == len(traces(site, 3)) == 6
     assert read_events(site) == others
+    for place in (site, site / "days/2024-01-31"):
+        assert [row["identity"] for row in read_csv(place / "identities.csv")] == ["1", "3"]
     assert len(read_csv(site / "days/2024-01-31/tracks.csv")) == len(read_csv(site / "tracks.csv")) == 80
     with Searcher.open(site) as searcher:
         assert searcher.store.note("learned") is None

@@ -148,6 +148,12 @@ def test_matching_again_applies_a_clock_offset_keeps_it_and_changes_no_observati
         link(folder, config=SiteConfig(cameras={"yrad": {"clock_offset_s": 1}}))
 
 
+@pytest.mark.parametrize("horizon_s", [3600, SiteConfig().horizon_s])
+def test_a_horizon_that_was_set_is_stored_even_if_it_is_the_default(link_file, horizon_s):
+    with Store.reading(link_file(records(), config=SiteConfig(horizon_s=horizon_s)).folder) as store:
+        assert store.note("knowledge") == {"horizon_s": horizon_s}
+
+
 def test_a_later_job_starts_from_what_an_earlier_one_learned(link_file):
     monday = link_file(records(), "monday").folder
     tuesday = link_file(records(seed=1), "tuesday", learned_from=monday).folder

@@ -83,16 +83,23 @@ def check_folder(folder):
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert db.execute("PRAGMA foreign_key_check").fetchall() == []
         assert list(ledger.events())[: len(events)] == events
-        became = dict(db.execute("SELECT * FROM aliases"))
-        started, highest = set(), 0
-        for event in events:
+        started, numbers, merged = set(), set(), set()
+        latest = {}  # The identity of each track's end, for someone who follows the events.
+        for event in ledger.events():
             key = event.camera, event.track
+            assert event.identity not in merged, "a merged number was used again"
             if event.type == "track_started":
                 assert key not in started and ledger.facts(key)
                 started.add(key)
             elif event.type == "identity_assigned":
-                assert ledger.facts(key).identity == became.get(event.identity, event.identity)
                 is_new = event.confidence is None
-                assert is_new == (event.identity > highest), "an identity number was used again"
-                highest = max(highest, event.identity)
+                assert is_new == (event.identity not in numbers), "an identity number was used again"
+                latest[key] = event.identity
+            elif event.type == "identity_changed" and event.end_s is None:
+                latest[key] = event.identity
+            elif event.type == "identities_merged":
+                latest |= {key: event.identity for key, held in latest.items() if held == event.merged}
+                merged.add(event.merged)
+            numbers.add(event.identity)
+        assert latest == {key: ledger.facts(key).identity for key in latest}
         return dict(db.execute("SELECT camera, max(end_s) FROM tracks GROUP BY camera"))

@@ -34,13 +34,17 @@ def test_a_finished_day_moves_to_its_folder_and_no_row_is_lost_or_repeated(tmp_p
         settle(session, MIDNIGHT_S + 100)
     day = tmp_path / "days" / "2024-01-31"
     assert {path.name for path in day.iterdir()} == {
-        *("events.jsonl", "tracks.csv", "tracklets.csv", "transits.csv", "report.html")
+        *("events.jsonl", "tracks.csv", "tracklets.csv", "identities.csv", "transits.csv", "report.html")
     }
     assert read_events(tmp_path) == events
     assert {event.time_s < MIDNIGHT_S for event in read_events(day)} == {True}
     before, after = ([float(row["time_s"]) for row in read_csv(f / "tracks.csv")] for f in (day, tmp_path))
     assert (len(before), len(after)) == (140, 60)
     assert max(before) < MIDNIGHT_S <= min(after)
+    seen_s = [
+        {row["identity"]: row["seen_s"] for row in read_csv(f / "identities.csv")} for f in (day, tmp_path)
+    ]
+    assert seen_s == [{"1": "3.900", "2": "3.900", "3": "3.900", "4": "2.000"}, {"2": "3.900", "4": "1.900"}]
     assert read_csv(day / "transits.csv") == []
     assert [(row["identity"], row["to"]) for row in read_csv(tmp_path / "transits.csv")] == [("2", "yard")]
     summary = json.loads((tmp_path / "run.json").read_text())

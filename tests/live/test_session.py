@@ -14,7 +14,7 @@ from crosscam.live import naming
 from crosscam.matching import OnlineMatcher
 from crosscam.store.ledger import Ledger
 from tests.live.people import NOON_S, crowd, feed, look, named, walk
-from tests.store.sites import read_csv, read_events
+from tests.store.sites import read_csv, read_events, recording_scans
 
 PEOPLE = [1, 2, 3, 4]
 
@@ -181,20 +181,9 @@ def test_a_track_that_never_ends_holds_bounded_memory(tmp_path, monkeypatch):
 
 
 def test_no_step_scans_a_table_that_grows():
-    statements = set()
-    with open_session() as session:
-        db = session.store.db
-        db.set_trace_callback(statements.add)
+    with open_session() as session, recording_scans(session.store.db) as scans:
         feed(session, crowd("gate", 1, PEOPLE, 0) + crowd("yard", 1, PEOPLE, 20))
-        db.set_trace_callback(None)
-        plans = {
-            row[3]
-            for sql in statements
-            if "Inf" not in sql
-            for row in db.execute(f"EXPLAIN QUERY PLAN {sql}")
-        }
-    assert len(plans) > 5
-    assert [step for step in plans if step.startswith("SCAN") and "subquery" not in step] == []
+    assert scans == []
 
 
 def test_search_follows_a_running_site(tmp_path):
@@ -218,13 +207,14 @@ def test_a_second_writer_is_refused(tmp_path):
                 job()
 
 
-def test_matching_again_gives_no_announced_number_to_someone_else(tmp_path):
+def test_matching_again_keeps_the_announced_numbers(tmp_path):
     with open_session(tmp_path) as session:
         feed(session, crowd("gate", 1, PEOPLE, 0))
+    announced = read_csv(tmp_path / "tracklets.csv")
     crosscam.link(tmp_path)
-    assert {row["identity"] for row in read_csv(tmp_path / "tracklets.csv")} == set("5678")
+    assert read_csv(tmp_path / "tracklets.csv") == announced
     with open_session(tmp_path) as session:
-        assert named(feed(session, walk("yard", 1, 30, 60))) == {("yard", 1): 9}
+        assert named(feed(session, walk("yard", 1, 30, 60))) == {("yard", 1): 5}
 
 
 def test_clock_offsets_are_in_events_and_outputs(tmp_path):

@@ -5,12 +5,15 @@ import tracemalloc
 import pytest
 
 from crosscam import Store
+from crosscam.cli.terminal import print_identities
+from crosscam.jobs.concluding import Result
 from crosscam.matching import CameraLink, Link, Matching, Piece
 from crosscam.outputs import report
 from crosscam.outputs.display import duration, moment
 from crosscam.outputs.files import replacing
 from crosscam.outputs.summary import write_summary
-from crosscam.outputs.tables import write_tracklets, write_tracks, write_transits
+from crosscam.outputs.tables import write_tracks
+from crosscam.outputs.writing import write_tables_and_report
 from crosscam.store import Coverage, Fault
 from tests.store.sites import read_csv, update, whole, write_site
 
@@ -19,8 +22,8 @@ def write_outputs(folder, updates, matching=None, **site):
     site.setdefault("cameras", sorted({each.camera for each in updates}))
     write_site(folder, updates, matching, **site)
     with Store.reading(folder) as store:
-        for write in (write_tracks, write_tracklets, write_transits, report.write_report, write_summary):
-            write(store)
+        write_tables_and_report(store)
+        write_summary(store)
     return (folder / "report.html").read_text(encoding="utf-8")
 
 
@@ -48,6 +51,38 @@ def test_the_tables_of_a_journey_are_in_site_time(tmp_path):
         "identity,label,from,to,left,arrived,confidence",
         "1,person,gate,yard,0.900,15.000,0.875",
     ]
+
+
+def test_time_in_overlapping_cameras_is_seen_once(tmp_path):
+    frames = {"gate": range(31), "yard": range(20, 51), "dock": range(25, 28), "lane": range(100, 111)}
+    updates = [update(camera, frames=span, label="=car") for camera, span in frames.items()]
+    write_outputs(tmp_path, updates, Matching([whole(each, 7) for each in updates]))
+    assert (tmp_path / "identities.csv").read_text().splitlines() == [
+        "identity,label,name,counted,first_s,last_s,seen_s,cameras",
+        "7,'=car,,1,0.000,11.000,6.000,4",
+    ]
+
+
+def test_a_fragment_is_listed_and_marked_but_is_in_no_total(tmp_path, capsys):
+    updates, _ = journey()
+    others = [update(track=2, label="car"), update(track=3, label="truck")]
+    pieces = [whole(each, 1) for each in updates] + [whole(each, each.track) for each in others]
+    page = write_outputs(tmp_path, updates + others, Matching(pieces, uncounted={1}))
+    assert [row["counted"] for row in read_csv(tmp_path / "identities.csv")] == ["0", "1", "1"]
+    summary = json.loads((tmp_path / "run.json").read_text())
+    totals = "identities", "identities_by_kind", "identities_in_several_cameras", "fragments"
+    assert [summary[name] for name in totals] == [2, {"vehicle": 2}, 0, 1]
+    assert [camera["identities"] for camera in summary["cameras"].values()] == [2, 0]
+    assert "<dt>identities</dt><dd>2</dd>" in page and "<dt>moves</dt><dd>0</dd>" in page
+    counted, fragments = page.split("<h2>Fragments</h2>")
+    assert 'class="fragment"' not in counted
+    assert 'id="identity-1"' in fragments and 'class="fragment"' in fragments
+    with Store.reading(tmp_path) as store:
+        print_identities(Result.of(store))
+    assert (
+        "2 identities (1 car, 1 truck), 0 in several cameras; 1 fragment not counted"
+        in capsys.readouterr().out
+    )
 
 
 def test_a_split_track_is_two_tracks_in_both_files_and_junk_is_in_neither(tmp_path):

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from crosscam import InputError, Searcher, Store
-from crosscam.matching.records import Matching
+from crosscam.matching.records import Matching, Merge, Piece, Revision
 from crosscam.search.filters import Scope
-from crosscam.store.ledger import Ledger
+from crosscam.store.identity_writer import IdentityWriter
 from tests.store.sites import update, whole, write_site
 
 NOON_S = datetime(2024, 1, 31, 11, tzinfo=UTC).timestamp()
@@ -150,7 +150,9 @@ def test_the_shortlist_keeps_what_an_exact_scan_finds(tmp_path):
 
 
 @pytest.mark.parametrize("chunk", [2, 4096])
-def test_a_searcher_follows_a_live_sites_new_tracks_longer_tracks_and_merges(tmp_path, monkeypatch, chunk):
+def test_a_searcher_follows_a_live_sites_new_tracks_longer_tracks_merges_and_splits(
+    tmp_path, monkeypatch, chunk
+):
     monkeypatch.setattr("crosscam.search.index._CHUNK", chunk)
     with Searcher.open(write(tmp_path)) as searcher, Store.writing(tmp_path) as store:
 
@@ -159,17 +161,22 @@ def test_a_searcher_follows_a_live_sites_new_tracks_longer_tracks_and_merges(tmp
             assert numbers == [number for number, _ in ranked(tmp_path, **filters)]  # From the saved index.
             return numbers
 
-        ledger = Ledger(store.db)
+        writer = IdentityWriter(store)
         assert found() == [1, 2, 3]
         store.observations.add(update("dock", 1, range(950, 960), embedding=(0.9, 0.1)))
         assert found() == [1, 2, 3]
-        ledger.name(("dock", 1), 5, None)
+        writer.apply(Revision(tracks={("dock", 1): [Piece("dock", 1, 95, 95.9, 5)]}))
         assert (found(), found(cameras=["dock"]), found(since=100)) == ([1, 5, 2, 3], [5], [])
-        store.observations.add(update("dock", 1, range(1000, 1010), sequence=1, embedding=(0, 1)))
-        ledger.extend(("dock", 1))
+        store.observations.add(longer := update("dock", 1, range(1000, 1010), sequence=1, embedding=(0, 1)))
+        writer.extend(longer)
         assert (found(), found(since=100)) == ([1, 2, 5, 3], [5])
-        ledger.merge(2, 1, (0.9, {}))
+        writer.apply(Revision([Merge(2, 1, 0.9)]))
         assert (found(), found(since=90, until=91)) == ([1, 5, 3], [1])
+        halves = [Piece("dock", 1, 95, 95.9, 6), Piece("dock", 1, 100, 100.9, 5)]
+        writer.apply(Revision(tracks={("dock", 1): halves}))
+        assert (found(cameras=["dock"]), found(since=100)) == ([6, 5], [5])
+        writer.apply(Revision(tracks={("dock", 1): [Piece("dock", 1, 95, 100.9, 6)]}))
+        assert (found(), found(since=100)) == ([1, 6, 3], [6])
         store.conclusions.replace_clocks({"gate": 500})
         assert found(since=500) == [1, 3]
 
@@ -178,7 +185,7 @@ def test_the_index_of_a_later_state_is_not_used_for_a_restored_store(tmp_path, m
     monkeypatch.setattr("crosscam.search.index._CHUNK", 2)
     backup = (write(tmp_path) / "site.db").read_bytes()
     with Store.writing(tmp_path) as store:
-        Ledger(store.db).merge(2, 1, (0.9, {}))
+        IdentityWriter(store).apply(Revision([Merge(2, 1, 0.9)]))
     assert ranked(tmp_path) == [(1, 1), (3, 0)]
     (tmp_path / "site.db").write_bytes(backup)
     assert ranked(tmp_path) == [(1, 1), (2, 0.8), (3, 0)]

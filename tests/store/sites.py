@@ -1,6 +1,9 @@
 """Small stores made by hand, and readers of the files in a run's folder."""
 
 import csv
+import gzip
+from contextlib import contextmanager
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -39,6 +42,26 @@ def write_site(folder, updates, matching=None, clock_offsets_s=None, coverage=()
             store.observations.cover(stretch)
         store.conclusions.replace(matching or Matching(), clock_offsets_s or {})
         store.set_notes(**notes)
+
+
+def unpack_store(name, folder):
+    """These files were written by the first release, and must never be made again."""
+    (folder / "site.db").write_bytes(gzip.decompress(Path(__file__).with_name(f"{name}.db.gz").read_bytes()))
+    return folder
+
+
+@contextmanager
+def recording_scans(db):
+    """Gives a list, which afterwards holds the steps of the block's statements that read a whole table."""
+    statements, scans = set(), []
+    db.set_trace_callback(statements.add)
+    yield scans
+    db.set_trace_callback(None)
+    plans = {
+        row[3] for sql in statements if "Inf" not in sql for row in db.execute(f"EXPLAIN QUERY PLAN {sql}")
+    }
+    assert len(plans) > 5
+    scans += [step for step in plans if step.startswith("SCAN") and "subquery" not in step]
 
 
 def read_csv(path):

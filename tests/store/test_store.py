@@ -1,18 +1,16 @@
-import gzip
 import random
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
 from dataclasses import asdict, replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from crosscam import CrosscamError, InputError, Store, link
 from crosscam.matching import Link, Matching, Piece, Tracklet
-from tests.store.sites import read_csv, update, whole, write_site
+from tests.store.sites import read_csv, unpack_store, update, whole, write_site
 
 
 def execute(folder, sql):
@@ -133,10 +131,7 @@ def test_a_folder_may_have_any_name(tmp_path):
 
 
 def test_a_store_of_the_first_format_still_opens_and_can_be_matched_again(tmp_path):
-    """The file was written by the first release, and must never be made again."""
-    (tmp_path / "site.db").write_bytes(
-        gzip.decompress(Path(__file__).with_name("format-1.db.gz").read_bytes())
-    )
+    unpack_store("format-1", tmp_path)
     with Store.reading(tmp_path) as store:
         assert [(each.camera, each.start_s) for each in store.conclusions.sightings(1)] == [
             ("gate", 0),

@@ -121,6 +121,22 @@ def test_a_bad_upload_is_refused(busy, body, status, words):
     assert answer.status_code == status and words in answer.json()["detail"]
 
 
+def test_fragments_are_in_no_total_but_can_be_found_and_are_marked(tmp_path):
+    updates = [update(track=track) for track in (1, 2, 3)]
+    matching = Matching([whole(each, each.track) for each in updates], uncounted={2})
+    write_site(tmp_path, updates, matching, cameras=["gate"])
+    with viewing(tmp_path) as client:
+        site = client.get("/api/site").json()
+        assert (site["identities_by_kind"], site["fragments"]) == ({"person": 2}, 1)
+        assert client.get("/api/cameras").json()["cameras"][0]["identities"] == 2
+        for query, listed in (("", [1, 3]), ("?show=fragments", [2]), ("?show=all", [1, 2, 3])):
+            assert numbers(client.get(f"/api/identities{query}").json()["identities"]) == listed
+        hits = client.get("/api/search/like/1").json()["hits"]
+        assert {hit["identity"]["id"]: hit["identity"]["counted"] for hit in hits} == {2: False, 3: True}
+        pages = "/identities", "/identities/1", "/identities?show=all", "/identities/2", "/search?like=1"
+        assert [client.get(page).text.count('class="fragment"') for page in pages] == [0, 0, 1, 1, 1]
+
+
 def test_the_viewer_follows_a_folder_that_is_deleted_and_run_again(tmp_path):
     run = tmp_path / "run"
     write_site(run, [update()], Matching([whole(update(), 2)]), cameras=["gate"])

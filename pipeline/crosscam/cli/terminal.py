@@ -109,7 +109,7 @@ def finish_run(result: Result) -> None:
 def print_identities(result: Result) -> None:
     labels = ", ".join(f"{count:,} {label}" for label, count in result.identities.items())
     identities = counted(sum(result.identities.values()), "identity", "identities")
-    print(
-        f"{identities} ({labels}), {result.in_several_cameras:,} in several cameras" if labels else identities
-    )
+    details = f" ({labels}), {result.in_several_cameras:,} in several cameras" if labels else ""
+    fragments = f"; {counted(result.fragments, 'fragment')} not counted" if result.fragments else ""
+    print(identities + details + fragments)
     print(f"Report: {result.report}")

@@ -1,7 +1,7 @@
 """What a push gives back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from crosscam.live.events import Event
 
@@ -20,6 +20,20 @@ class Tracked:
 
 
 @dataclass(frozen=True, slots=True)
+class Change:
+    """Part or all of a track has turned out to be someone else. `previous` keeps its other tracks."""
+
+    camera: str
+    track: int
+    start_s: float
+    end_s: float | None
+    """Both are on the site's clock. With no end, the change holds for the rest of the track."""
+    identity: int | None
+    """None where the track has turned out to be junk, or to lie in an `ignore` zone."""
+    previous: int
+
+
+@dataclass(frozen=True, slots=True)
 class News:
     events: Sequence[Event]
     """All that the site announced during the call, of any camera."""
@@ -32,6 +46,15 @@ class News:
             if event.merged is not None and event.identity is not None:
                 merges[event.merged] = merges.get(event.identity, event.identity)
         return merges
+
+    @property
+    def changes(self) -> list[Change]:
+        """The links that were taken back, in order. Apply them after `merges`."""
+        return [
+            Change(*(getattr(event, field.name) for field in fields(Change)))
+            for event in self.events
+            if event.type == "identity_changed"
+        ]
 
 
 @dataclass(frozen=True, slots=True)

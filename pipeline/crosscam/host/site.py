@@ -155,7 +155,10 @@ class Site:
             return TrackletResult(events, track, events[-1].identity)
 
     def end(self, camera: str | None = None) -> News:
-        """End the tracks of one camera, or of all, as when it goes down. It may be pushed again later."""
+        """End the tracks of one camera, or of all, as when it goes down. It may be pushed again later.
+
+        Ending all also matches everything within the horizon once more, as closing does.
+        """
         with self._turn():
             known = sorted({*self._cameras, *self._linked})
             if camera is not None and _read_camera(camera) not in known:
@@ -165,10 +168,10 @@ class Site:
                 if camera in (None, name):
                     updates += pushed.group.end(name)
                     pushed.is_ended, pushed.is_numbered = True, False
-            return News(self._record(updates, None))
+            return News(self._record(updates, None, final=camera is None))
 
     def close(self) -> None:
-        """End all tracks and write the outputs. To hear of the merges that this brings, call `end` first."""
+        """End all tracks and write the outputs. To hear of merges and changes, call `end` first."""
         with self._lock:
             if self._closing:
                 with self._closing:
@@ -217,13 +220,14 @@ class Site:
             )
         return pushed
 
-    def _record(self, updates: list[TrackUpdate], now_s: float | None) -> list[Event]:
+    def _record(self, updates: list[TrackUpdate], now_s: float | None, final: bool = False) -> list[Event]:
         def cover(store: Store) -> None:
             self._session.add_cameras(self._cameras)
             while self._unstored:
                 store.observations.cover(self._unstored.popitem()[1])
 
-        return self._session.record(updates, now_s, also=cover) + self._session.match()
+        events = self._session.record(updates, now_s, also=cover)
+        return events + (self._session.finish() if final else self._session.match())
 
     def _objects(self, pushed: PushedCamera, boxes: Boxes | None, positions: list[int]) -> list[Tracked]:
         def tracked(xyxy: list[float], label: str, track: int | None) -> Tracked:

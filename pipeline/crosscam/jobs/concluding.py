@@ -1,17 +1,18 @@
 """The end of every job: match what the store has observed, and write the outputs."""
 
 import uuid
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from crosscam.config import SiteConfig, StrPath
 from crosscam.errors import InputError
-from crosscam.matching import Matching, SiteKnowledge, match_offline, match_online
+from crosscam.matching import SiteKnowledge, match_offline, match_online
 from crosscam.outputs import files
 from crosscam.outputs.days import Days
 from crosscam.outputs.writing import write_current
 from crosscam.store import Fault, Store
+from crosscam.store.renumbering import renumbered
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,12 +24,16 @@ class Result:
     frames: int
     seconds: float
     identities: dict[str, int]
-    """By label."""
+    """The counted ones, by label."""
     in_several_cameras: int
     faults: list[Fault]
     interrupted: bool
     changed: bool
     """False where the folder was already up to date."""
+    identities_by_kind: dict[str, int]
+    """The same identities, as `person`, `vehicle` or a class that is only tracked."""
+    fragments: int
+    """How many more identities there are, which are not counted."""
 
     @property
     def report(self) -> Path:
@@ -47,6 +52,8 @@ class Result:
             store.observations.faults(),
             store.note("status") != "finished",
             changed,
+            counts.identities_by_kind,
+            counts.fragments,
         )
 
 
@@ -55,6 +62,8 @@ def matching_notes(config: SiteConfig | None, learned_from: StrPath | None) -> d
     notes: dict[str, Any] = {}
     if config:
         notes["knowledge"] = config.knowledge().model_dump(mode="json", exclude_defaults=True)
+        if "horizon_s" in config.model_fields_set:  # Even if it is the default, which a release may change.
+            notes["knowledge"]["horizon_s"] = config.horizon_s
         if config.timezone:
             notes["timezone"] = config.timezone
     if earlier := learned_from or (config and config.learned_from):
@@ -92,10 +101,14 @@ def conclude(store: Store, notes: dict[str, Any], clock_zero: float | None = Non
     setting = {name: store.note(name) for name in ("knowledge", "online", "prior")} | notes
     knowledge = SiteKnowledge.model_validate(setting["knowledge"] or {})
     match = match_online if setting["online"] else match_offline
-    matching = match(list(store.observations.tracklets()), knowledge, setting["prior"])
+    constraints = list(store.constraints.by_id().values())
+    matching = match(
+        list(store.observations.tracklets()), knowledge, setting["prior"], constraints=constraints
+    )
     with store.transaction():
         offsets_s = {name: camera.clock_offset_s for name, camera in knowledge.cameras.items()}
-        store.conclusions.replace(_with_unused_numbers(matching, store), offsets_s)
+        matching, alias_anchors = renumbered(store, matching)
+        store.conclusions.replace(matching, offsets_s, alias_anchors)
         store.set_notes(
             **notes, learned=matching.learned, matching_id=uuid.uuid4().hex, outputs_written=False
         )
@@ -104,16 +117,3 @@ def conclude(store: Store, notes: dict[str, Any], clock_zero: float | None = Non
         days.write(day)
     write_current(store, clock_zero)
     store.set_notes(outputs_written=True)
-
-
-def _with_unused_numbers(matching: Matching, store: Store) -> Matching:
-    """Where identities have been announced, their numbers must never come to mean someone else."""
-    if not (shift := (store.note("next_identity") or 1) - 1):
-        return matching
-    pieces = [
-        replace(p, identity=p.identity + shift, first_identity=p.first_identity and p.first_identity + shift)
-        for p in matching.pieces
-    ]
-    aliases = {old + shift: new + shift for old, new in matching.aliases.items()}
-    store.set_notes(next_identity=max([shift, *aliases, *(piece.identity for piece in pieces)]) + 1)
-    return replace(matching, pieces=pieces, aliases=aliases)

@@ -102,20 +102,16 @@ def finish_forgetting(store: Store) -> bool:
 
 def _current_number(store: Store, identity: int, may_be_gone: bool) -> int:
     """A merged identity goes by the number of the one that it became. An unknown one is 0, or an error."""
-    query = (
-        "SELECT id FROM identities WHERE id = :id UNION SELECT identity FROM aliases WHERE announced = :id"
-    )
-    row = store.db.execute(query, {"id": max(0, min(identity, _LARGEST_NUMBER))}).fetchone()
-    if row is None and not may_be_gone:
+    found = store.conclusions.identity(max(0, min(identity, _LARGEST_NUMBER)))
+    if found is None and not may_be_gone:
         raise InputError(f"{store.folder} has no identity {identity}. The numbers are in its tracklets.csv.")
-    return row[0] if row else 0
+    return found.id if found else 0
 
 
 def _erasure(store: Store, stretches: list[Stretch]) -> Erasure:
-    query = "SELECT * FROM identities WHERE id = ?"
-    rows = (store.db.execute(query, (each,)).fetchone() for each in sorted(identities_in(store, stretches)))
+    identities = map(store.conclusions.identity, sorted(identities_in(store, stretches)))
     return Erasure(
-        list(map(Identity._make, rows)),
+        list(filter(None, identities)),
         len({stretch.track_id for stretch in stretches}),
         sorted({stretch.camera for stretch in stretches}),
         _videos(store.folder),
@@ -130,9 +126,9 @@ def _videos(folder: Path) -> list[Path]:
 
 def _erase(store: Store, stretches: list[Stretch], erasure: Erasure) -> None:
     times_s = [time_s for identity in erasure.identities for time_s in (identity.first_s, identity.last_s)]
-    aliases = store.db.execute("SELECT announced, identity FROM aliases").fetchall()
+    aliases = store.conclusions.aliases.identities()
     gone = erase(store, stretches)
-    times_s += erase_events(store, stretches, gone | {old for old, new in aliases if new in gone})
+    times_s += erase_events(store, stretches, gone | {old for old, new in aliases.items() if new in gone})
     store.set_notes(
         # What was learned is made of means over everyone seen. It is learned again from those who are left.
         learned=None,

@@ -8,7 +8,13 @@ from typing import Literal, Protocol, Self
 SCHEMA_VERSION = 1
 
 EventType = Literal[
-    "track_started", "identity_assigned", "identities_merged", "track_ended", "camera_up", "camera_down"
+    "track_started",
+    "identity_assigned",
+    "identities_merged",
+    "identity_changed",
+    "track_ended",
+    "camera_up",
+    "camera_down",
 ]
 
 
@@ -29,11 +35,13 @@ class Event:
     """In a merge, or in giving a track an identity that was already known."""
     start_s: float | None = None
     end_s: float | None = None
-    """Both are the track's."""
+    """Both are the track's or, in `identity_changed`, those of the part that changed."""
     reason: str | None = None
     """Why a camera is down."""
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
     schema_version: int = SCHEMA_VERSION
+    previous: int | None = None
+    """The identity that this part of the track had until now."""
 
     def to_json(self) -> str:
         return json.dumps({name: value for name, value in asdict(self).items() if value is not None})

@@ -1,20 +1,19 @@
 """Summing a track's updates for the online matcher, and storing the identities that it gives."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from crosscam.live.changes import revision_events
 from crosscam.live.events import Event
 from crosscam.matching import OnlineMatcher, SiteKnowledge, Tracklet
-from crosscam.matching.clustering import Join
 from crosscam.matching.conclusions import camera_links
-from crosscam.matching.gallery import LEARNING_PIECES
-from crosscam.matching.online import Named
-from crosscam.matching.records import thin_path
+from crosscam.matching.online import HELD_TRACKS
+from crosscam.matching.records import Revision, thin_path
 from crosscam.store import Store
-from crosscam.store.ledger import Ledger, TrackKey
+from crosscam.store.identity_writer import IdentityWriter
+from crosscam.store.ledger import Ledger
 from crosscam.updates import TrackUpdate
 
 # A parked car is one track for weeks. The matcher gets the two ends of it; the store keeps it all.
@@ -22,9 +21,6 @@ MAX_PATH_ROWS = 1200
 MAX_SAMPLES = 128
 _COUNTED_LINKS = 5000
 """The travel times between cameras are those of the latest so many links."""
-
-Verdict = tuple[Named | None, list[Join]]
-"""The identity that the matcher has just given a track, if any, and the identities that it merged."""
 
 
 @dataclass(slots=True)
@@ -36,8 +32,8 @@ class OpenTrack:
     ended: bool = False
     changed: bool = True
     """Since the matcher last saw it."""
-    is_overdue: bool = False
-    """It has been offered to the matcher for its age alone."""
+    identity: int | None = None
+    """That of its latest piece."""
 
     @classmethod
     def empty(cls, first: TrackUpdate, now_s: float) -> Self:
@@ -68,47 +64,27 @@ class Namer:
 
     def __init__(self, store: Store, knowledge: SiteKnowledge, now_s: float) -> None:
         self._store, self._ledger, self._knowledge = store, Ledger(store.db), knowledge
-        self._next_identity = store.note("next_identity") or 1
-        learned = store.note("learned") or store.note("prior")
-        self.matcher = OnlineMatcher(knowledge, learned, next_identity=self._next_identity)
-        named = self._ledger.recent(now_s - knowledge.horizon_s, LEARNING_PIECES)
-        tracklets = store.observations.tracklets(named)
-        self.matcher.restore(((each, named[each.camera, each.track]) for each in tracklets), now_s)
-        self._saved_models: list[object] = []
+        self.writer = IdentityWriter(store)
+        self._saved: dict[str, Any] | None = store.note("learned")
+        self.matcher = OnlineMatcher(
+            knowledge, self._saved or store.note("prior"), next_identity=store.conclusions.next_identity()
+        )
+        pieces = self._ledger.recent_pieces(now_s - knowledge.horizon_s, HELD_TRACKS)
+        tracklets = store.observations.tracklets({(piece.camera, piece.track) for piece in pieces})
+        self.matcher.restore(list(tracklets), pieces, now_s)
 
-    def write(self, key: TrackKey, verdict: Verdict, ended: bool) -> Iterator[Event]:
-        """Put what the matcher said of a track in the store, and give the events that announce it."""
-        named, merges = verdict
-        # A name already allows for the merges that come with it.
-        for merge in merges:
-            why = merge.explained()
-            self._ledger.merge(merge.absorbed, merge.kept, why)
-            yield Event(
-                "identities_merged", identity=merge.kept, merged=merge.absorbed, confidence=round(why[0], 3)
-            )
-        if named:
-            explanation = named.join.explained() if named.join else None
-            self._ledger.name(key, named.identity, explanation)
-            if facts := self._ledger.facts(key):
-                confidence = explanation and round(explanation[0], 3)
-                yield Event(
-                    "identity_assigned", confidence=confidence, **facts._replace(end_s=None)._asdict()
-                )
-        used = [*(merge.absorbed for merge in merges), named.identity if named else 0]
-        if max(used) >= self._next_identity:
-            self._next_identity = max(used) + 1
-            self._store.set_notes(next_identity=self._next_identity)
-        if ended:
-            self._ledger.settle(key)
-            if facts := self._ledger.facts(key):
-                yield Event("track_ended", **facts._asdict())
+    def write(self, revision: Revision) -> list[Event]:
+        """Put a revision in the store, and give the events that announce it."""
+        first_new = self._store.conclusions.next_identity()
+        revised = self.writer.apply(revision)
+        self._store.conclusions.reserve_numbers(self.matcher.next_identity)
+        return list(revision_events(revision, revised, self._ledger, first_new, self._knowledge))
 
-    def save_learned(self) -> None:
-        models = self.matcher.models().values()
+    def save_learned(self, learned: dict[str, Any]) -> None:
         pieces, links = self._ledger.latest_links(_COUNTED_LINKS)
-        self._store.conclusions.replace_camera_links(camera_links(pieces, links, models, self._knowledge))
-        current: list[object] = [model for _, model in models]
-        # What was learned takes megabytes, so it is written only when a model has been replaced.
-        if list(map(id, current)) != list(map(id, self._saved_models)):
-            self._store.set_notes(learned=self.matcher.learned())
-            self._saved_models = current
+        topology = camera_links(pieces, links, self.matcher.overlapping(), self._knowledge)
+        self._store.conclusions.replace_camera_links(topology)
+        # What was learned can take megabytes, so it is written only when it has changed.
+        if len(self.matcher) and learned != self._saved:
+            self._store.set_notes(learned=learned)
+            self._saved = learned

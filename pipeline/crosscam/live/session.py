@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
@@ -15,15 +15,14 @@ from crosscam.live.journal import Journal
 from crosscam.live.naming import Namer, OpenTrack
 from crosscam.live.sinks import Outlet
 from crosscam.matching import Tracklet
+from crosscam.matching.records import Constraint, Revision, TrackKey
 from crosscam.outputs.days import EARLIEST_DATE_S, Days
 from crosscam.store import Store
-from crosscam.store.ledger import Ledger, TrackKey
+from crosscam.store.ledger import Ledger
 from crosscam.updates import TrackUpdate
 
 ABANDONED_S = 30.0
 """A tick ends the tracks of which nothing was heard for this long."""
-LATEST_NAMING_S = 2.3
-"""A tick offers the matcher a nameless track of this age, rather than wait for its next update."""
 _SAVING_PERIOD_S = 60.0
 _DAY_S = 86_400
 
@@ -44,7 +43,8 @@ class Session:
         self._lock = threading.RLock()
         self._cameras = set(store.note("cameras"))
         self._open: dict[TrackKey, OpenTrack] = {}
-        self._identities: dict[TrackKey, int] = {}
+        self._constraint_edits: int | None = None
+        self._needs_final_match = False
         self._saved_at = time.monotonic()
         self._namer = Namer(store, self._knowledge, self.now_s)
 
@@ -83,12 +83,13 @@ class Session:
         offset_s = self._knowledge.camera(tracklet.camera).clock_offset_s
         start_s = round(tracklet.start_s + offset_s, 3)
         started = Event("track_started", camera=key[0], track=key[1], label=tracklet.label, start_s=start_s)
-        events = self.record((), tracklet.end_s + offset_s, [started], keep) + self.match()
-        return events + self._match_track(key, tracklet, ended=True)
+        events = self.record((), tracklet.end_s + offset_s, [started], keep)
+        return events + self._match({key: tracklet})
 
     def identity(self, camera: str, track: int) -> int | None:
-        """The identity of an open track, or None until it has one."""
-        return self._identities.get((camera, track))
+        """The identity of an open track's latest piece, or None until it has one."""
+        open_track = self._open.get((camera, track))
+        return open_track.identity if open_track else None
 
     def last_tracks(self) -> dict[str, int]:
         """The highest track number that each camera has used."""
@@ -132,29 +133,16 @@ class Session:
 
     def match(self) -> list[Event]:
         """Show the matcher each track that has changed. However many updates that took, it is one step."""
-        with self._lock:
-            due = [key for key, track in self._open.items() if track.changed]
-            expired, self._housekeeper.expired_identities = self._housekeeper.expired_identities, []
-        if expired:
-            self._namer.matcher.forget(expired)
-        events = []
-        for key in due:
-            with self._lock:
-                track = self._open[key]
-                track.changed, tracklet, ended = False, track.tracklet(), track.ended
-            events += self._match_track(key, tracklet, ended)
-        if time.monotonic() - self._saved_at > _SAVING_PERIOD_S:
-            self._save_learned()
-        return events
+        return self._match({})
 
     def finish(self) -> list[Event]:
-        """End every open track."""
+        """End every open track, and match all that the matcher holds once more."""
         if self.has_failed:
             return []
         with self._lock:
             for track in self._open.values():
                 track.ended = track.changed = True
-        events = self.match()
+        events = self._match({}, final=True)
         self._save_learned()
         return events
 
@@ -170,7 +158,7 @@ class Session:
         is_first = key not in self._open and self._ledger.facts(key) is None
         if not self.store.observations.add(update):
             return []
-        self._ledger.extend(key)
+        self._namer.writer.extend(update)
         if is_first:
             self._open[key] = OpenTrack.empty(update, self.now_s)
             self._ledger.begin(key)
@@ -181,29 +169,61 @@ class Session:
         return []
 
     def _tick(self) -> None:
-        for key, track in self._open.items():
+        for track in self._open.values():
             if self.now_s - track.heard_s > ABANDONED_S:
                 track.ended = track.changed = True
-            elif key not in self._identities and not track.is_overdue and len(track.total.path):
-                track.is_overdue = self.now_s - self._site_time_s(track.total, 0) >= LATEST_NAMING_S
-                track.changed |= track.is_overdue
 
-    def _match_track(self, key: TrackKey, tracklet: Tracklet | None, ended: bool) -> list[Event]:
+    def _match(self, whole: Mapping[TrackKey, Tracklet | None], final: bool = False) -> list[Event]:
+        """`whole` has ended tracks that were never open here, with None for one that the matcher holds."""
+        with self._lock:
+            changed = {key: track for key, track in self._open.items() if track.changed}
+            # Copies, since `record` goes on adding to the tracks while they are matched.
+            seen = [replace(track) for track in changed.values()]
+            for track in changed.values():
+                track.changed = False
+            ended = [*(key for key, track in changed.items() if track.ended), *whole]
+            expired, self._housekeeper.expired_identities = self._housekeeper.expired_identities, []
+            constraints, now_s = self._edited_constraints(), self.now_s
+        observed = [(track.tracklet(), track.ended) for track in seen] + [(t, True) for t in whole.values()]
+        matcher = self._namer.matcher
         with self._guarded():
-            verdict = self._namer.matcher.observe(tracklet, ended, self.now_s) if tracklet else (None, [])
-        named, merges = verdict
-        if not (named or merges or ended):
-            return []
+            if expired:
+                matcher.forget(expired)
+            if constraints is not None:
+                matcher.constrain(constraints)
+            for tracklet, has_ended in observed:
+                if tracklet:
+                    matcher.observe(tracklet, has_ended)
+            # A site that is stopped twice, or has seen nothing, keeps its identities as they are.
+            is_stale = self._needs_final_match or bool(observed or constraints)
+            self._needs_final_match = is_stale and not final
+            revision = matcher.match(now_s, final and is_stale) if now_s > -math.inf else Revision()
+        events = self._announce(revision, ended) if ended or revision != Revision() else []
+        if time.monotonic() - self._saved_at > _SAVING_PERIOD_S:
+            self._save_learned()
+        return events
+
+    def _edited_constraints(self) -> list[Constraint] | None:
+        """All of them, unless the matcher has them already."""
+        if self._constraint_edits == self.store.constraints.edits:
+            return None
+        self._constraint_edits = self.store.constraints.edits
+        return list(self.store.constraints.by_id().values())
+
+    def _announce(self, revision: Revision, ended: Iterable[TrackKey]) -> list[Event]:
         with self._announcing() as events:
-            events += self._namer.write(key, verdict, ended)
-            for merge in merges:
-                moved = [track for track, held in self._identities.items() if held == merge.absorbed]
-                self._identities.update(dict.fromkeys(moved, merge.kept))
-            if named:
-                self._identities[key] = named.identity
-            if ended:
+            events += self._namer.write(revision)
+            for key in ended:
+                self._ledger.settle(key)
                 self._open.pop(key, None)
-                self._identities.pop(key, None)
+                if facts := self._ledger.facts(key):
+                    events.append(Event("track_ended", **facts._asdict()))
+            merged = {merge.merged for merge in revision.merges}
+            for key, track in self._open.items():
+                if (key in revision.tracks or track.identity in merged) and (
+                    facts := self._ledger.facts(key)
+                ):
+                    track.identity = facts.identity
         return events
 
     def _recover(self) -> None:
@@ -213,16 +233,16 @@ class Session:
         keys = self._ledger.unsettled()
         nameless = [key for key in keys if (facts := self._ledger.facts(key)) and not facts.identity]
         tracklets = {(each.camera, each.track): each for each in self.store.observations.tracklets(nameless)}
-        for key in keys:
-            self._match_track(key, tracklets.get(key), ended=True)
+        self._match({key: tracklets.get(key) for key in keys})
 
     def _save_learned(self) -> None:
         self._saved_at = time.monotonic()
+        learned = self._namer.matcher.learned()
         with self.writing():
-            self._namer.save_learned()
+            self._namer.save_learned(learned)
 
-    def _site_time_s(self, update: TrackUpdate, row: int = -1) -> float:
-        return float(update.path["time_s"][row]) + self._knowledge.camera(update.camera).clock_offset_s
+    def _site_time_s(self, update: TrackUpdate) -> float:
+        return float(update.path["time_s"][-1]) + self._knowledge.camera(update.camera).clock_offset_s
 
     def _set_clock(self, now_s: float) -> None:
         if not self._is_dated and self.now_s == -math.inf and now_s > EARLIEST_DATE_S:

@@ -2,7 +2,7 @@
 
 from crosscam.matching.knowledge import CameraKnowledge, SiteKnowledge
 from crosscam.matching.offline import match_offline
-from crosscam.matching.online import Named, OnlineMatcher, match_online
+from crosscam.matching.online import OnlineMatcher, match_online
 from crosscam.matching.records import CameraLink, Link, Matching, Piece, Tracklet
 from crosscam.matching.site import Cue
 
@@ -12,7 +12,6 @@ __all__ = [
     "Cue",
     "Link",
     "Matching",
-    "Named",
     "OnlineMatcher",
     "Piece",
     "SiteKnowledge",

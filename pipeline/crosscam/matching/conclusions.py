@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from statistics import median
 
 from crosscam.matching.clustering import Join
@@ -33,17 +33,20 @@ def explain(pieces: Sequence[Piece], groups: Sequence[int], joins: Sequence[Join
     return links
 
 
-def camera_links(
-    pieces: Sequence[Piece],
-    links: Iterable[Link],
-    models: Iterable[tuple[Site, SiteModel]],
-    knowledge: SiteKnowledge,
-) -> list[CameraLink]:
-    overlapping = {
+def overlapping_cameras(models: Iterable[tuple[Site, SiteModel]]) -> set[frozenset[str]]:
+    return {
         frozenset(site.cameras.names[camera] for camera in overlap.cameras)
         for site, model in models
         for overlap in model.overlaps
     }
+
+
+def camera_links(
+    pieces: Sequence[Piece],
+    links: Iterable[Link],
+    overlapping: Collection[frozenset[str]],
+    knowledge: SiteKnowledge,
+) -> list[CameraLink]:
     gaps_s = defaultdict(list)
     for link in links:
         left, entered = pieces[link.earlier], pieces[link.later]

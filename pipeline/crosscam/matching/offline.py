@@ -9,12 +9,12 @@ import numpy as np
 
 from crosscam.matching.cleaning import is_dropped, split, without_bad_samples
 from crosscam.matching.clustering import Join
-from crosscam.matching.conclusions import camera_links, explain
+from crosscam.matching.conclusions import camera_links, explain, overlapping_cameras
 from crosscam.matching.knowledge import SiteKnowledge
 from crosscam.matching.learning import learn, link
 from crosscam.matching.memory import recall, remember
 from crosscam.matching.pieces import Pieces, tabulate
-from crosscam.matching.records import Matching, Piece, Tracklet
+from crosscam.matching.records import Constraint, Matching, Piece, Tracklet
 from crosscam.matching.site import Cue, Site
 
 ROUNDS = 5
@@ -27,6 +27,7 @@ def match_offline(
     knowledge: SiteKnowledge,
     learned: Mapping[str, Any] | None = None,
     without: Collection[Cue] = (),
+    constraints: Iterable[Constraint] = (),
 ) -> Matching:
     """Give every piece of every tracklet an identity. Times go in and come out on each camera's own clock.
 
@@ -56,7 +57,11 @@ def match_offline(
     found, rows = _numbered(parts, identities, knowledge)
     links = explain(found, rows, joins)
     return Matching(
-        found, links, {}, camera_links(found, links, models.values(), knowledge), remember(learned, models)
+        found,
+        links,
+        {},
+        camera_links(found, links, overlapping_cameras(models.values()), knowledge),
+        remember(learned, models),
     )
 
 

@@ -3,22 +3,35 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from crosscam.matching.cleaning import between, is_dropped, without_bad_samples
 from crosscam.matching.clustering import Join
-from crosscam.matching.conclusions import camera_links, explain
+from crosscam.matching.conclusions import camera_links, explain, overlapping_cameras
 from crosscam.matching.gallery import Gallery
 from crosscam.matching.knowledge import SiteKnowledge
 from crosscam.matching.memory import recall, remember
 from crosscam.matching.model import SiteModel
-from crosscam.matching.records import Matching, Piece, Tracklet
+from crosscam.matching.numbering import assign_numbers
+from crosscam.matching.offline import match_offline
+from crosscam.matching.records import (
+    Anchor,
+    AnchoredLink,
+    Constraint,
+    Matching,
+    Merge,
+    Piece,
+    Revision,
+    TrackKey,
+    Tracklet,
+)
 from crosscam.matching.site import Cue, Site
 
 NAMING_S = 2.0
 """A track is named at its first update after this age, or when it ends."""
 UPDATE_S = 1.0
+HELD_TRACKS = 2048
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +45,93 @@ class Named:
 
 
 class OnlineMatcher:
+    """Provisional: matches all that it holds again whenever something is due."""
+
+    def __init__(
+        self,
+        knowledge: SiteKnowledge,
+        learned: Mapping[str, Any] | None = None,
+        without: Collection[Cue] = (),
+        next_identity: int = 1,
+    ) -> None:
+        self._knowledge, self._prior, self._without = knowledge, learned, without
+        self.next_identity = next_identity
+        self._last = Matching(learned=dict(learned or {}))
+        self._held: dict[TrackKey, Tracklet] = {}
+        self._changed: dict[TrackKey, bool] = {}
+        self._pieces: dict[TrackKey, list[Piece]] = {}
+        self._restored: dict[TrackKey, list[Piece]] = {}
+        self._matched_s = float("-inf")
+
+    def __len__(self) -> int:
+        return len(self._held)
+
+    def observe(self, tracklet: Tracklet, ended: bool) -> None:
+        self._held[tracklet.camera, tracklet.track] = tracklet
+        self._changed[tracklet.camera, tracklet.track] = ended
+
+    def restore(self, tracklets: Iterable[Tracklet], pieces: Iterable[Piece], now_s: float) -> None:
+        self._held = {(each.camera, each.track): each for each in tracklets}
+        for piece in pieces:
+            self._pieces.setdefault((piece.camera, piece.track), []).append(piece)
+        self._restored = dict(self._pieces)
+
+    def constrain(self, constraints: Iterable[Constraint]) -> None:
+        pass
+
+    def forget(self, identities: Collection[int]) -> None:
+        for key, pieces in list(self._pieces.items()):
+            if all(piece.identity in identities for piece in pieces):
+                del self._pieces[key], self._held[key]
+                self._changed.pop(key, None)
+
+    def learned(self) -> dict[str, Any]:
+        return self._last.learned
+
+    def overlapping(self) -> set[frozenset[str]]:
+        return {frozenset((c.from_camera, c.to_camera)) for c in self._last.camera_links if c.overlapping}
+
+    def _parts(self, whole: Tracklet) -> list[Tracklet]:
+        pieces = self._restored.get((whole.camera, whole.track), [])
+        return [between(whole, p.start_s, p.end_s) for p in pieces] if len(pieces) > 1 else [whole]
+
+    def match(self, now_s: float, final: bool = False) -> Revision:
+        def age_s(key: TrackKey) -> float:
+            return now_s - self._held[key].start_s - self._knowledge.camera(key[0]).clock_offset_s
+
+        ripe = {key for key, ended in self._changed.items() if ended or age_s(key) >= NAMING_S - 1e-6}
+        urgent = any(self._changed[key] or key not in self._pieces for key in ripe)
+        if not (final or urgent or (ripe and now_s >= self._matched_s + 3)):
+            return Revision()
+        self._matched_s = now_s
+        self._changed = {key: ended for key, ended in self._changed.items() if key not in ripe}
+        held = [each for key, each in self._held.items() if key not in self._changed]
+        held = [part for each in held for part in self._parts(each)]
+        self._last = found = match_offline(held, self._knowledge, self._prior, self._without)
+        overlap: dict[tuple[int, int], float] = defaultdict(float)
+        for new in found.pieces:
+            for old in self._pieces.get((new.camera, new.track), ()):
+                if (shared_s := min(old.end_s, new.end_s) - max(old.start_s, new.start_s)) >= 0:
+                    overlap[old.identity, new.identity] += shared_s + 1e-3
+        numbers, aliases = assign_numbers(overlap, (p.identity for p in found.pieces), self.next_identity)
+        self.next_identity = max([self.next_identity - 1, *numbers.values()]) + 1
+        tracks: dict[TrackKey, list[Piece]] = defaultdict(list)
+        for piece in found.pieces:
+            tracks[piece.camera, piece.track].append(replace(piece, identity=numbers[piece.identity]))
+        self._pieces |= tracks
+        anchors = [Anchor(p.camera, p.track, p.start_s) for p in found.pieces]
+        return Revision(
+            [Merge(old, new, 0.9) for old, new in aliases.items()],
+            dict(tracks),
+            [
+                AnchoredLink(anchors[k.earlier], anchors[k.later], k.confidence, k.reasons)
+                for k in found.links
+            ],
+            dict.fromkeys(numbers.values(), True),
+        )
+
+
+class _GreedyMatcher:
     """Holds the tracks of the last `horizon_s` seconds, and a bounded number more to learn from."""
 
     def __init__(
@@ -124,12 +224,13 @@ def match_online(
     knowledge: SiteKnowledge,
     learned: Mapping[str, Any] | None = None,
     without: Collection[Cue] = (),
+    constraints: Iterable[Constraint] = (),
 ) -> Matching:
     """Replay tracklets through an `OnlineMatcher` as they would have arrived. See `match_offline`."""
     ordered = sorted(
         tracklets, key=lambda t: (t.start_s + knowledge.camera(t.camera).clock_offset_s, t.track, t.camera)
     )
-    matcher = OnlineMatcher(knowledge, learned, without)
+    matcher = _GreedyMatcher(knowledge, learned, without)
     first_identity: dict[int, int] = {}
     groups: dict[int, int] = {}
     joins: list[Join] = []
@@ -156,7 +257,7 @@ def match_online(
         pieces,
         links,
         aliases,
-        camera_links(pieces, links, matcher.models().values(), knowledge),
+        camera_links(pieces, links, overlapping_cameras(matcher.models().values()), knowledge),
         matcher.learned(),
     )
 

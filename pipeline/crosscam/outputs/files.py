@@ -7,13 +7,14 @@ from pathlib import Path
 
 TRACKS = "tracks.csv"
 TRACKLETS = "tracklets.csv"
+IDENTITIES = "identities.csv"
 TRANSITS = "transits.csv"
 REPORT = "report.html"
 RUN_JSON = "run.json"
 VIDEOS = "annotated"
 EVENTS = "events.jsonl"
 DAYS = "days"
-ALWAYS_WRITTEN = (TRACKS, TRACKLETS, TRANSITS, REPORT, RUN_JSON)
+ALWAYS_WRITTEN = (TRACKS, TRACKLETS, IDENTITIES, TRANSITS, REPORT, RUN_JSON)
 
 
 @contextmanager

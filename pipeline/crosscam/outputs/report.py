@@ -21,6 +21,9 @@ MAX_TABLE_ROWS = 300
 MAX_DRAWN_OUTAGES = 10_000
 _THUMBNAIL_SIDE = 144
 
+_Card = tuple[bool, float, int, str]
+"""An identity's place in the order of the page, and its HTML."""
+
 
 class Stop(NamedTuple):
     """A sighting on an identity's route, with the link that put it there."""
@@ -74,13 +77,16 @@ def route(store: Store, identity: Identity) -> list[Stop]:
 def write_report(store: Store) -> None:
     environment = templates(store)
     card_template = environment.get_template("identity.html")
-    cards, size = [], 0
+    cards: list[_Card] = []
+    fragment_cards: list[_Card] = []
+    size = 0
     for identity in store.conclusions.most_travelled(MAX_IDENTITIES):
         card = card_template.render(identity=identity, stops=route(store, identity))
         size += len(card.encode())
         if size > MAX_CARD_BYTES:
             break
-        cards.append((identity.cameras == 1, identity.first_s, identity.id, card))
+        place = identity.cameras == 1, identity.first_s, identity.id
+        (cards if identity.counted else fragment_cards).append((*place, card))
     cameras = {camera.name: camera for camera in camera_summaries(store)}
     page = environment.get_template("report.html").render(
         title=store.folder.resolve().name,
@@ -90,6 +96,7 @@ def write_report(store: Store) -> None:
         flows=flows(store),
         camera_links=sorted(store.conclusions.camera_links(), key=lambda link: -link.matches),
         cards=[card for *_, card in sorted(cards)],
+        fragment_cards=[card for *_, card in sorted(fragment_cards)],
         max_rows=MAX_TABLE_ROWS,
         max_outages=MAX_DRAWN_OUTAGES // max(len(cameras), 1),
         note=store.note,

@@ -4,12 +4,13 @@ import csv
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
 
 from crosscam.outputs import files
 from crosscam.outputs.boxes import boxes_in_order
 from crosscam.outputs.traffic import moves
-from crosscam.store import Store
+from crosscam.store import Sighting, Store
 
 _FORMULA = re.compile(r"(?![-+]\d+\Z)\s*[-+=@]")
 
@@ -35,7 +36,7 @@ def write_tracks(store: Store) -> None:
 
 def write_tracklets(store: Store) -> None:
     header = ["camera", "track", "identity", "label", "start_s", "end_s", "source"]
-    if store.note("online"):
+    if store.note("online") or store.was_live:
         header.append("first_identity")
     rows = (
         (
@@ -45,6 +46,30 @@ def write_tracklets(store: Store) -> None:
         for seen in store.conclusions.sightings()
     )
     _write(store.folder / files.TRACKLETS, header, rows)
+
+
+def write_identities(store: Store) -> None:
+    header = ["identity", "label", "name", "counted", "first_s", "last_s", "seen_s", "cameras"]
+    routes = groupby(store.conclusions.sightings(), lambda seen: seen.identity)
+    rows = (
+        (
+            *(identity.id, as_text(identity.label), "", int(identity.counted)),
+            *(f"{identity.first_s:.3f}", f"{identity.last_s:.3f}", f"{_seen_s(route, *store.period):.3f}"),
+            identity.cameras,
+        )
+        for identity, (_, route) in zip(store.conclusions.identities(), routes, strict=True)
+    )
+    _write(store.folder / files.IDENTITIES, header, rows)
+
+
+def _seen_s(route: Iterable[Sighting], since_s: float, until_s: float) -> float:
+    """The length of the union of sightings that are in order of start, within a span."""
+    total_s = 0.0
+    for seen in route:
+        start_s, end_s = max(seen.start_s, since_s), min(seen.end_s, until_s)
+        if end_s > start_s:
+            total_s, since_s = total_s + end_s - start_s, end_s
+    return total_s
 
 
 def write_transits(store: Store) -> None:

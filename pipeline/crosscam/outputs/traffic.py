@@ -69,9 +69,11 @@ def moves(store: Store) -> Iterator[Transit]:
 
 
 def flows(store: Store) -> list[Flow]:
-    """The busiest first."""
-    travel_s = defaultdict(list)
+    """Of counted identities, the busiest first."""
+    travel_s, fragments = defaultdict(list), store.conclusions.fragments()
     for left, arrived in moves(store):
+        if arrived.identity in fragments:
+            continue
         travel_s[left.camera, arrived.camera, arrived.identity_label].append(arrived.start_s - left.end_s)
     rows = [Flow(*key, len(times), statistics.median(times)) for key, times in sorted(travel_s.items())]
     return sorted(rows, key=lambda flow: -flow.moves)

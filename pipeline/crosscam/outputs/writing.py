@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 from crosscam.outputs.report import write_report
 from crosscam.outputs.summary import write_summary
-from crosscam.outputs.tables import write_tracklets, write_tracks, write_transits
+from crosscam.outputs.tables import write_identities, write_tracklets, write_tracks, write_transits
 from crosscam.store import Store
 from crosscam.store.periods import reading_period
 
@@ -28,5 +28,5 @@ def write_current(store: Store, clock_zero: float | None = None) -> None:
 
 
 def write_tables_and_report(store: Store) -> None:
-    for write in (write_tracks, write_tracklets, write_transits, write_report):
+    for write in (write_tracks, write_tracklets, write_identities, write_transits, write_report):
         write(store)

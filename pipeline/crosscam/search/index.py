@@ -27,31 +27,35 @@ DIRECTIONS = 192
 SIGHTINGS_PER_IDENTITY = 4
 _CHUNK = 4096
 _ROW_DTYPE = np.dtype(
-    [("id", "<i8"), ("identity", "<i8"), ("camera", "<i4"), ("start_s", "<f8"), ("end_s", "<f8")]
+    [
+        ("id", "<i8"),
+        ("track_id", "<i8"),
+        ("identity", "<i8"),
+        ("camera", "<i4"),
+        ("start_s", "<f8"),
+        ("end_s", "<f8"),
+    ]
 )
 _ARRAYS = ("cameras", "rows", "basis", "projected")
-_CHANGED = """id IN (
-    SELECT id FROM pieces WHERE id > :last_sighting
-    UNION SELECT id FROM pieces
-          WHERE track_id IN (SELECT track_id FROM path_chunks WHERE rowid > :last_update)
-    UNION SELECT value FROM json_each(:merged)
-)"""
+_CHANGED_TRACKS = """
+    SELECT track_id FROM path_chunks WHERE rowid > :last_update
+    UNION SELECT track_id FROM revisions WHERE id > :last_revision
+"""
 
 
 class Version(NamedTuple):
-    """The state of a store. Within one `matching`, sightings are only added, extended and merged."""
+    """The state of a store. Within one `matching`, sightings change only by an update or a revision."""
 
     matching: str
     last_update: int
-    last_sighting: int
-    merges: int
+    last_revision: int
 
     @classmethod
     def of(cls, store: Store) -> Self:
         matching = store.note("site_id"), store.note("matching_id"), store.conclusions.clock_offsets_s()
         counters = store.db.execute(
             """SELECT coalesce((SELECT max(rowid) FROM path_chunks), 0),
-                      coalesce((SELECT max(id) FROM pieces), -1), (SELECT count() FROM aliases)"""
+                      coalesce((SELECT max(id) FROM revisions), 0)"""
         )
         return cls(repr(matching), *counters.fetchone())
 
@@ -81,13 +85,12 @@ class Index:
         was_restored = any(map(operator.lt, version[1:], self.version[1:]))
         if is_small or was_restored:
             return self.build(store, kind, source)
-        absorbed = [number for (number,) in store.db.execute("SELECT announced FROM aliases")]
-        merged = self.rows["id"][np.isin(self.rows["identity"], absorbed)]
         cameras = {name: place for place, name in enumerate(self.cameras.tolist())}
-        values = self.version._asdict() | {"kind": kind, "merged": json.dumps(merged.tolist())}
-        changed = _read_rows(store, cameras, f"kind = :kind AND {_CHANGED}", values)
+        values = self.version._asdict() | {"kind": kind}
+        tracks = [track_id for (track_id,) in store.db.execute(_CHANGED_TRACKS, values)]
+        changed = _read_rows(store, cameras, f"kind = :kind AND track_id IN ({_CHANGED_TRACKS})", values)
         rows, _, projected = _project(changed, source, self.basis)
-        kept = ~np.isin(self.rows["id"], changed["id"])
+        kept = ~np.isin(self.rows["track_id"], tracks)
         masks = np.split(kept, np.cumsum([len(block) for block in self.blocks[:-1]], dtype=int))
         *blocks, last = (
             block if mask.all() else block[mask] for block, mask in zip(self.blocks, masks, strict=True)
@@ -148,11 +151,11 @@ class Index:
 
 def _read_rows(store: Store, cameras: dict[str, int], where: str, values: dict[str, object]) -> Rows:
     """Sightings by id. `cameras` numbers their cameras, and gains the new ones."""
-    query = f"SELECT id, identity, camera, start_s, end_s FROM sightings WHERE {where} ORDER BY id"
+    query = f"SELECT id, track_id, identity, camera, start_s, end_s FROM sightings WHERE {where} ORDER BY id"
     return np.fromiter(
         (
-            (id_, identity, cameras.setdefault(camera, len(cameras)), start_s, end_s)
-            for id_, identity, camera, start_s, end_s in store.db.execute(query, values)
+            (id_, track_id, identity, cameras.setdefault(camera, len(cameras)), start_s, end_s)
+            for id_, track_id, identity, camera, start_s, end_s in store.db.execute(query, values)
         ),
         _ROW_DTYPE,
     )

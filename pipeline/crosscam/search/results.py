@@ -22,7 +22,7 @@ def as_table(searcher: Searcher, hits: list[Hit]) -> str:
     moment = partial(display.moment, dated=bool(note("dated")), timezone=note("timezone"))
     rows = [("Identity", "Score", "Best match", "First seen", "Last seen", "Cameras")] + [
         (
-            f"{hit.identity.label} {hit.identity.id}",
+            f"{hit.identity.label} {hit.identity.id}{'' if hit.identity.counted else ' (fragment)'}",
             f"{hit.score:.3f}",
             f"{hit.best.camera} at {moment(hit.best.start_s)}",
             moment(hit.identity.first_s),
@@ -43,6 +43,7 @@ def as_records(searcher: Searcher, hits: list[Hit]) -> list[dict[str, Any]]:
             "identity": hit.identity.id,
             "score": round(hit.score, 4),
             "label": hit.identity.label,
+            "counted": hit.identity.counted,
             "cameras": hit.cameras,
             "start_s": hit.identity.first_s,
             "end_s": hit.identity.last_s,

@@ -237,7 +237,8 @@ class Searcher:
 
     def _hit(self, identity: int, sighting: int, score: float) -> Hit:
         conclusions = self.store.conclusions
-        summary = self.store.db.execute("SELECT * FROM identities WHERE id = ?", (identity,)).fetchone()
+        summary = conclusions.identity(identity)
+        assert summary
         sightings = list(conclusions.sightings(identity))
         best = next(each for each in sightings if each.id == sighting)
-        return Hit(Identity(*summary), score, best, sightings, conclusions.thumbnail(sighting))
+        return Hit(summary, score, best, sightings, conclusions.thumbnail(sighting))

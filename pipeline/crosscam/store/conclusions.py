@@ -2,14 +2,15 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crosscam.matching.records import CameraLink, Matching
+from crosscam.matching.records import Anchor, CameraLink, Matching
+from crosscam.store.aliases import Aliases
 from crosscam.store.observations import EMBEDDING_DTYPE, Observations
 
 
@@ -22,6 +23,8 @@ class Identity(NamedTuple):
     last_s: float
     cameras: int
     sightings: int
+    counted: bool = True
+    """False for a fragment: probably part of someone who is counted, or no object at all."""
 
 
 class Sighting(NamedTuple):
@@ -76,13 +79,22 @@ class StoredLink(NamedTuple):
 
 
 class Counts(NamedTuple):
+    """All totals of identities are of the counted ones."""
+
     identities_by_label: dict[str, int]
+    identities_by_kind: dict[str, int]
     in_several_cameras: int
+    fragments: int
     tracks_by_camera: dict[str, int]
     identities_by_camera: dict[str, int]
 
 
+FRAGMENTS = "(SELECT identity FROM fragments)"
+_IDENTITIES = f"SELECT *, id NOT IN {FRAGMENTS} AS counted FROM identities"
 _SIGHTINGS = f"SELECT {', '.join(Sighting._fields)} FROM sightings"
+PIECES = """SELECT camera, number, pieces.start_s, pieces.end_s, identity, first_identity
+            FROM pieces JOIN tracks ON tracks.id = track_id"""
+"""A query for `Piece` records: under the tracker's own numbers, in each camera's own clock."""
 
 
 def summaries(sightings: str) -> str:
@@ -96,11 +108,21 @@ def summaries(sightings: str) -> str:
     """
 
 
-def summarise(db: sqlite3.Connection, identities: Iterable[int]) -> None:
-    """Bring some rows of `identities` up to date with their pieces."""
-    rows = [(identity,) for identity in identities]
-    db.executemany("DELETE FROM identities WHERE id = ?", rows)
-    db.executemany(f"INSERT INTO identities {summaries('sightings WHERE identity = ?')}", rows)
+def summarise(db: sqlite3.Connection, identities: Iterable[int]) -> set[int]:
+    """Bring some identities up to date with their pieces. Gives those that have none, and so are gone."""
+    gone = set()
+    for identity in identities:
+        db.execute("DELETE FROM identities WHERE id = ?", (identity,))
+        summary = f"INSERT INTO identities {summaries('sightings WHERE identity = ?')}"
+        if not db.execute(summary, (identity,)).rowcount:
+            gone.add(identity)
+            for table in ("aliases", "fragments"):
+                db.execute(f"DELETE FROM {table} WHERE identity = ?", (identity,))
+    return gone
+
+
+def _identity(row: Sequence[Any]) -> Identity:
+    return Identity._make([*row[:-1], bool(row[-1])])
 
 
 class Conclusions:
@@ -108,11 +130,17 @@ class Conclusions:
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
+        self.aliases = Aliases(db)
 
-    def replace(self, matching: Matching, clock_offsets_s: Mapping[str, float]) -> None:
-        """Put a new matching in place of the old. Call inside `Store.transaction`."""
+    def replace(
+        self,
+        matching: Matching,
+        clock_offsets_s: Mapping[str, float],
+        alias_anchors: Mapping[int, Anchor | None] | None = None,
+    ) -> None:
+        """Put a matching in place of the old, numbered as it is. Call inside `Store.transaction`."""
         db = self._db
-        for table in ("links", "pieces", "identities", "aliases"):
+        for table in ("links", "pieces", "identities", "fragments", "aliases", "revisions"):
             db.execute(f"DELETE FROM {table}")
         self.replace_clocks(clock_offsets_s)
         split_numbers = self._split_numbers(matching)
@@ -134,9 +162,22 @@ class Conclusions:
                 for link in matching.links
             ),
         )
-        db.executemany("INSERT INTO aliases VALUES (?, ?)", matching.aliases.items())
+        for announced, identity in matching.aliases.items():
+            self.aliases.add(announced, identity, (alias_anchors or {}).get(announced))
+        self.aliases.follow_anchors()
+        db.executemany("INSERT INTO fragments VALUES (?)", ((int(each),) for each in matching.uncounted))
         self.replace_camera_links(matching.camera_links)
         db.execute(f"INSERT INTO identities {summaries('sightings')}")
+        self.reserve_numbers(max([0, *matching.aliases, *(piece.identity for piece in matching.pieces)]) + 1)
+
+    def next_identity(self) -> int:
+        """The lowest number from which on none was ever given, even to someone since erased."""
+        row = self._db.execute("SELECT json FROM notes WHERE name = 'next_identity'").fetchone()
+        return int(row[0]) if row else 1
+
+    def reserve_numbers(self, next_identity: int) -> None:
+        if next_identity > self.next_identity():
+            self._db.execute("REPLACE INTO notes VALUES ('next_identity', ?)", (str(next_identity),))
 
     def replace_clocks(self, clock_offsets_s: Mapping[str, float]) -> None:
         self._db.execute("DELETE FROM clocks")
@@ -163,18 +204,45 @@ class Conclusions:
         rows = self._db.execute("SELECT * FROM camera_links ORDER BY 1, 2")
         return [CameraLink(start, end, bool(overlapping), *rest) for start, end, overlapping, *rest in rows]
 
+    def identity(self, number: int) -> Identity | None:
+        """The identity that has this number, or that the number now leads to."""
+        row = self._db.execute(
+            f"""WITH RECURSIVE names (name) AS (
+                    VALUES (?) UNION SELECT identity FROM aliases JOIN names ON announced = name
+                ) {_IDENTITIES} WHERE id IN names""",
+            (int(number),),
+        ).fetchone()
+        return row and _identity(row)
+
+    def identities(self) -> Iterator[Identity]:
+        """By number, fragments included."""
+        return map(_identity, self._db.execute(f"{_IDENTITIES} ORDER BY id"))
+
     def most_travelled(self, limit: int) -> list[Identity]:
-        """The identities that were seen in the most cameras, those first."""
-        rows = self._db.execute("SELECT * FROM identities ORDER BY cameras DESC, id LIMIT ?", (limit,))
-        return [Identity(*row) for row in rows]
+        """The identities that were seen in the most cameras, those first, and fragments last."""
+        rows = self._db.execute(f"{_IDENTITIES} ORDER BY counted DESC, cameras DESC, id LIMIT ?", (limit,))
+        return list(map(_identity, rows))
+
+    def fragments(self) -> set[int]:
+        return {
+            identity for (identity,) in self._db.execute(f"SELECT id FROM identities WHERE id IN {FRAGMENTS}")
+        }
 
     def counts(self) -> Counts:
-        cameras = self._db.execute(
-            "SELECT camera, count(), count(DISTINCT identity) FROM sightings GROUP BY camera"
+        db, counted = self._db, f"({_IDENTITIES}) WHERE counted"
+        cameras = db.execute(
+            f"""SELECT camera, count(), count(DISTINCT identity) FILTER (WHERE identity NOT IN {FRAGMENTS})
+                FROM sightings GROUP BY camera"""
         ).fetchall()
+        by_label, by_kind = (
+            dict(db.execute(f"SELECT {column}, count() FROM {counted} GROUP BY 1 ORDER BY 2 DESC, 1"))
+            for column in ("label", "kind")
+        )
         return Counts(
-            dict(self._db.execute("SELECT label, count() FROM identities GROUP BY label ORDER BY 2 DESC, 1")),
-            self._db.execute("SELECT count() FROM identities WHERE cameras > 1").fetchone()[0],
+            by_label,
+            by_kind,
+            db.execute(f"SELECT count() FROM {counted} AND cameras > 1").fetchone()[0],
+            len(self.fragments()),
             {camera: tracks for camera, tracks, _ in cameras},
             {camera: identities for camera, _, identities in cameras},
         )

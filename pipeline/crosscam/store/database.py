@@ -12,10 +12,11 @@ from typing import Any, Self
 
 from crosscam.errors import CrosscamError, InputError
 from crosscam.store.conclusions import Conclusions
+from crosscam.store.constraints import Constraints
+from crosscam.store.migrations import FORMAT_VERSION, CompatibilityViews, format_version, upgrade
 from crosscam.store.observations import Observations
 
 FILE_NAME = "site.db"
-FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"XCAM")
 _BUSY_TIMEOUT_S = 30
 
@@ -30,6 +31,8 @@ class Store:
         """The span of time that it shows; see `store.periods`."""
         self.observations = Observations(db)
         self.conclusions = Conclusions(db)
+        self.constraints = Constraints(db)
+        self._compatibility = CompatibilityViews(db)
 
     @classmethod
     @contextmanager
@@ -49,7 +52,7 @@ class Store:
     @classmethod
     @contextmanager
     def writing(cls, folder: Path) -> Iterator[Self]:
-        """Open a folder as its only writer, making the store if there is none."""
+        """Open a folder as its only writer, making the store if there is none and upgrading an older one."""
         from filelock import FileLock, Timeout  # Slow to import, and readers have no use for it.
 
         folder.mkdir(parents=True, exist_ok=True)
@@ -70,11 +73,13 @@ class Store:
                 PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON
             """)
             stack.callback(_fold_log, db)
+            upgrade(db)
             yield cls(folder, db)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Writes inside are kept all together or not at all; reads inside see one moment."""
+        self._compatibility.drop_if_upgraded()
         self.db.execute("BEGIN")
         with self.db:
             yield
@@ -83,6 +88,11 @@ class Store:
         """A fact about the site as a whole, or None. Every store has a unique `site_id`."""
         row = self.db.execute("SELECT json FROM notes WHERE name = ?", (name,)).fetchone()
         return json.loads(row[0]) if row else None
+
+    @property
+    def was_live(self) -> bool:
+        """Whether an online session has ever announced identities from this store."""
+        return self.note("live") is not None
 
     def set_notes(self, **notes: Any) -> None:
         self.db.executemany(
@@ -120,7 +130,7 @@ def _is_blank(db: sqlite3.Connection, path: Path) -> bool:
         return True
     if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
         raise InputError(f"{path} is another program's database. Choose another folder.")
-    version = db.execute("PRAGMA user_version").fetchone()[0]
+    version = format_version(db)
     if version > FORMAT_VERSION:
         raise InputError(
             f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade crosscam."

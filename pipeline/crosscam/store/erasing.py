@@ -12,8 +12,6 @@ from crosscam.store.conclusions import summarise
 from crosscam.store.database import Store
 from crosscam.updates import PATH_DTYPE
 
-_AMONG = "IN (SELECT value FROM json_each(?))"
-
 
 class Stretch(NamedTuple):
     """Part or all of a track, in its camera's own clock. Both ends are included."""
@@ -61,26 +59,23 @@ def identities_in(store: Store, stretches: Iterable[Stretch]) -> set[int]:
 
 def erase(store: Store, stretches: list[Stretch]) -> set[int]:
     """Gives the identities of which nothing is left. No number that was used is given again."""
-    db = store.db
     identities = identities_in(store, stretches)
     last_tracks = store.note("last_tracks") or {}
     for stretch in stretches:
         last_tracks[stretch.camera] = max(stretch.track, last_tracks.get(stretch.camera, stretch.track))
         _erase_stretch(store, stretch)
-    summarise(db, identities)
-    left = db.execute(f"SELECT id FROM identities WHERE id {_AMONG}", (json.dumps(list(identities)),))
-    gone = identities - {identity for (identity,) in left}
-    db.execute(f"DELETE FROM aliases WHERE identity {_AMONG}", (json.dumps(list(gone)),))
     store.set_notes(last_tracks=last_tracks, matching_id=uuid.uuid4().hex)
-    return gone
+    return summarise(store.db, identities)
 
 
 def erase_events(store: Store, stretches: list[Stretch], identities: Iterable[int]) -> list[float]:
-    """Erase the events of these tracks, and of these identity numbers. Gives their times."""
+    """Erase the events of these tracks, and those that name one of these numbers. Gives their times."""
     rows = store.db.execute(
-        f"""DELETE FROM events WHERE identity {_AMONG} OR (camera, track) IN (
-                SELECT json_extract(value, '$[1]'), json_extract(value, '$[2]') FROM json_each(?)
-            ) RETURNING time_s""",
+        """WITH numbers AS (SELECT value FROM json_each(?))
+           DELETE FROM events WHERE identity IN numbers OR json_extract(json, '$.merged') IN numbers
+           OR json_extract(json, '$.previous') IN numbers OR (camera, track) IN (
+               SELECT json_extract(value, '$[1]'), json_extract(value, '$[2]') FROM json_each(?)
+           ) RETURNING time_s""",
         (json.dumps(list(identities)), json.dumps([stretch[:3] for stretch in stretches])),
     )
     return [time_s for (time_s,) in rows]
@@ -105,6 +100,8 @@ def _erase_stretch(store: Store, stretch: Stretch) -> None:
     db, span = store.db, stretch._asdict()
     touched = "track_id = :track_id AND end_s >= :since_s AND start_s <= :until_s"
     within = "track_id = :track_id AND start_s >= :since_s AND end_s <= :until_s"
+    store.constraints.erase(stretch.track_id, stretch.since_s, stretch.until_s)
+    store.conclusions.aliases.erase_anchors(stretch.track_id, stretch.since_s, stretch.until_s)
     db.execute(
         "DELETE FROM samples WHERE track_id = :track_id AND time_s BETWEEN :since_s AND :until_s", span
     )

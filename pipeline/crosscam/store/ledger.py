@@ -1,21 +1,15 @@
-"""Conclusions written one at a time, as a live site reaches them, and the events that announce them."""
+"""What a live site has announced, which tracks it has yet to end, and where it carries on after a stop."""
 
-import json
 import math
 import sqlite3
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 from crosscam.live.events import Event
-from crosscam.matching.records import Link, Piece
-from crosscam.store.conclusions import summarise
+from crosscam.matching.records import Link, Piece, TrackKey
+from crosscam.store.conclusions import PIECES, summarise
+from crosscam.store.identity_writer import FIRST_LIVE_SPLIT_NUMBER
 from crosscam.store.observations import Observations
-
-TrackKey = tuple[str, int]
-"""Camera and track number."""
-Explanation = tuple[float, dict[str, float]]
-"""A confidence and its reasons."""
 
 _TRACK = "(SELECT id FROM tracks WHERE camera = ? AND number = ?)"
 
@@ -27,15 +21,13 @@ class TrackFacts(NamedTuple):
     track: int
     label: str
     identity: int | None
+    """That of its latest piece."""
     start_s: float | None
     end_s: float | None
 
 
 class Ledger:
-    """The conclusions of an online site, where a track is one piece that grows with it.
-
-    Write inside `Store.transaction`.
-    """
+    """Write inside `Store.transaction`."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -45,7 +37,7 @@ class Ledger:
             """SELECT camera, number, label, identity, round(tracks.start_s + coalesce(offset_s, 0), 3),
                       round(tracks.end_s + coalesce(offset_s, 0), 3)
                FROM tracks LEFT JOIN clocks USING (camera) LEFT JOIN pieces ON track_id = tracks.id
-               WHERE camera = ? AND number = ?""",
+               WHERE camera = ? AND number = ? ORDER BY pieces.start_s DESC LIMIT 1""",
             key,
         ).fetchone()
         return row and TrackFacts(*row)
@@ -65,64 +57,18 @@ class Ledger:
             "SELECT camera, number FROM unsettled CROSS JOIN tracks ON id = track_id ORDER BY start_s"
         ).fetchall()
 
-    def name(self, key: TrackKey, identity: int, why: Explanation | None) -> None:
-        """Give a track its identity. `why` is for one that was already known."""
-        rows = self._db.execute(
-            f"""INSERT INTO pieces SELECT NULL, id, NULL, start_s, end_s, ?, ?
-                FROM tracks WHERE id = {_TRACK} RETURNING id""",
-            (identity, identity, *key),
+    def recent_pieces(self, since_s: float, at_least: int) -> list[Piece]:
+        """All the pieces of each track that ended after `since_s`, or is among the latest `at_least`."""
+        tracks = self._db.execute(
+            """SELECT id, end_s FROM tracks WHERE EXISTS (SELECT 1 FROM pieces WHERE track_id = tracks.id)
+               ORDER BY end_s DESC"""
         )
-        self._join({piece for (piece,) in rows}, identity, why)
-
-    def extend(self, key: TrackKey) -> None:
-        """Stretch a track's piece and identity over all that is now stored of it."""
-        self._db.execute(
-            """UPDATE pieces SET start_s = tracks.start_s, end_s = tracks.end_s
-               FROM tracks WHERE tracks.id = track_id AND camera = ? AND number = ?""",
-            key,
-        )
-        self._db.execute(
-            f"""UPDATE identities SET first_s = min(first_s, start_s), last_s = max(last_s, end_s)
-                FROM sightings WHERE identities.id = identity AND track_id = {_TRACK}""",
-            key,
-        )
-
-    def merge(self, absorbed: int, kept: int, why: Explanation) -> None:
-        rows = self._db.execute(
-            "UPDATE pieces SET identity = ? WHERE identity = ? RETURNING id", (kept, absorbed)
-        ).fetchall()
-        self._db.execute("UPDATE aliases SET identity = ? WHERE identity = ?", (kept, absorbed))
-        self._db.execute("REPLACE INTO aliases VALUES (?, ?)", (absorbed, kept))
-        self._db.execute("DELETE FROM identities WHERE id = ?", (absorbed,))
-        self._join({piece for (piece,) in rows}, kept, why)
-
-    def _join(self, newcomers: set[int], identity: int, why: Explanation | None) -> None:
-        """Link each piece to the one before it, wherever a newcomer now stands beside an old member."""
-        summarise(self._db, [identity])
-        if why is None:
-            return
-        route = self._db.execute(
-            "SELECT id FROM sightings WHERE identity = ? ORDER BY start_s, id", (identity,)
-        ).fetchall()
-        for (earlier,), (later,) in pairwise(route):
-            if (earlier in newcomers) != (later in newcomers):
-                self._db.execute("DELETE FROM links WHERE later = ?", (later,))
-                self._db.execute(
-                    "INSERT INTO links VALUES (?, ?, ?, ?)", (later, earlier, why[0], json.dumps(why[1]))
-                )
-
-    def recent(self, since_s: float, at_least: int) -> dict[TrackKey, int]:
-        """The identity of each track that ended after `since_s`, or is among the latest `at_least`."""
-        rows = self._db.execute(
-            """SELECT camera, number, identity, tracks.end_s
-               FROM tracks CROSS JOIN pieces ON track_id = tracks.id ORDER BY tracks.end_s DESC"""
-        )
-        named: dict[TrackKey, int] = {}
-        for camera, track, identity, end_s in rows:
-            if end_s < since_s and len(named) >= at_least:
+        pieces: list[Piece] = []
+        for count, (track_id, end_s) in enumerate(tracks):
+            if end_s < since_s and count >= at_least:
                 break
-            named.setdefault((camera, track), identity)
-        return named
+            pieces += (Piece(*row) for row in self._db.execute(f"{PIECES} WHERE track_id = ?", (track_id,)))
+        return sorted(pieces, key=lambda piece: piece.start_s)
 
     def latest_links(self, count: int) -> tuple[list[Piece], list[Link]]:
         """The two pieces of each link, and the links as positions in that list."""
@@ -141,7 +87,8 @@ class Ledger:
         numbers = Observations(self._db).last_track_numbers()
         for camera, number in self._db.execute(
             """SELECT camera, max(split_number) FROM pieces JOIN tracks ON tracks.id = track_id
-               WHERE split_number NOT NULL GROUP BY camera"""
+               WHERE split_number < ? GROUP BY camera""",
+            (FIRST_LIVE_SPLIT_NUMBER,),
         ):
             numbers[camera] = max(numbers[camera], number)
         return numbers

@@ -134,6 +134,12 @@ class Observations:
     def faults(self) -> list[Fault]:
         return [Fault(*row) for row in self._db.execute("SELECT * FROM faults ORDER BY 1, 2")]
 
+    def track_id(self, camera: str, track: int) -> int | None:
+        """A track's row id. None for one that was never stored, or was erased."""
+        query = "SELECT id FROM tracks WHERE camera = ? AND number = ?"
+        row = self._db.execute(query, (camera, int(track))).fetchone()
+        return row and row[0]
+
     def last_track_numbers(self) -> dict[str, int]:
         """Erased tracks count, so that their numbers are not given again."""
         return dict(

@@ -1,4 +1,4 @@
--- The format of site.db. A change here raises FORMAT_VERSION and needs an upgrade from each older format.
+-- The format of site.db. A change here raises FORMAT_VERSION and needs a script in migrations/.
 -- Times are in the camera's own clock unless a comment says "site time", which adds the camera's offset.
 
 CREATE TABLE notes (name TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID;
@@ -71,6 +71,18 @@ CREATE TABLE faults (
     PRIMARY KEY (camera, source)
 ) WITHOUT ROWID;
 
+-- A user's corrections. Each end is a moment of a track, so it outlasts every matching.
+CREATE TABLE constraints (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    must_link INTEGER NOT NULL,         -- 0 for a cannot-link
+    one_track_id INTEGER NOT NULL REFERENCES tracks ON DELETE CASCADE,
+    one_time_s REAL NOT NULL,
+    other_track_id INTEGER NOT NULL REFERENCES tracks ON DELETE CASCADE,
+    other_time_s REAL NOT NULL
+);
+CREATE INDEX constraints_of_one ON constraints (one_track_id);
+CREATE INDEX constraints_of_other ON constraints (other_track_id);
+
 -- Conclusions: replaced whenever the site is matched again.
 
 CREATE TABLE clocks (camera TEXT PRIMARY KEY, offset_s REAL NOT NULL) WITHOUT ROWID;
@@ -99,8 +111,18 @@ CREATE TABLE identities (
 );
 CREATE INDEX identities_by_time ON identities (first_s);
 
-CREATE TABLE aliases (announced INTEGER PRIMARY KEY, identity INTEGER NOT NULL);
+-- The identities that are not counted. Apart from the summary, since the pieces do not tell.
+CREATE TABLE fragments (identity INTEGER PRIMARY KEY);
+
+-- The numbers that were merged away. Each leads to whoever holds its anchor: a moment of one of its tracks.
+CREATE TABLE aliases (
+    announced INTEGER PRIMARY KEY,
+    identity INTEGER NOT NULL,
+    track_id INTEGER REFERENCES tracks ON DELETE SET NULL,  -- null, like the time, once that was erased
+    time_s REAL
+);
 CREATE INDEX aliases_of_identity ON aliases (identity);
+CREATE INDEX aliases_of_track ON aliases (track_id);
 
 CREATE TABLE links (
     later INTEGER NOT NULL REFERENCES pieces ON DELETE CASCADE,
@@ -123,6 +145,12 @@ CREATE TABLE camera_links (
 
 -- The tracks whose end has not been announced. A site that was killed takes them up when it starts again.
 CREATE TABLE unsettled (track_id INTEGER PRIMARY KEY REFERENCES tracks ON DELETE CASCADE);
+
+-- The latest revision of each track's pieces, by which a search index finds what has changed.
+CREATE TABLE revisions (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    track_id INTEGER NOT NULL UNIQUE REFERENCES tracks ON DELETE CASCADE
+);
 
 CREATE TABLE events (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -36,7 +36,9 @@ def site(run: Run) -> records.Site:
             period=overview.period,
             cameras=list(overview.cameras),
             identities_by_label=overview.counts.identities_by_label,
+            identities_by_kind=overview.counts.identities_by_kind,
             in_several_cameras=overview.counts.in_several_cameras,
+            fragments=overview.counts.fragments,
             moves=sum(flow.moves for flow in overview.flows),
         )
 
@@ -66,12 +68,13 @@ def gallery(
     since: Moment = "",
     until: Moment = "",
     order: Annotated[identities.Order, Query(description="By default, most cameras first.")] = "cameras",
+    show: Annotated[identities.Show, Query(description="By default, no fragments.")] = "counted",
     page: PageNumber = 1,
 ) -> records.Gallery:
     """The identities, a page at a time."""
     with run.reading() as store:
         scope = Scope.checked(store, (), since.strip() or None, until.strip() or None)
-        return identities.gallery(store, scope, camera, label, order, page)
+        return identities.gallery(store, scope, camera, label, show, order, page)
 
 
 @router.get("/identities/{number}")

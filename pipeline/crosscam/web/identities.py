@@ -9,6 +9,7 @@ from fastapi import HTTPException
 from crosscam.outputs.tables import as_text
 from crosscam.search.filters import Scope
 from crosscam.store import Identity, Store
+from crosscam.store.conclusions import FRAGMENTS
 from crosscam.web import records
 from crosscam.web.paging import paged
 
@@ -20,6 +21,12 @@ _ORDERS: dict[Order, str] = {
     "cameras": "cameras DESC, id",
     "latest": "last_s DESC, id DESC",
     "earliest": "first_s, id",
+}
+Show = Literal["counted", "fragments", "all"]
+_SHOWN: dict[Show, str] = {
+    "counted": f"id NOT IN {FRAGMENTS}",
+    "fragments": f"id IN {FRAGMENTS}",
+    "all": "true",
 }
 
 
@@ -38,8 +45,10 @@ def tile(store: Store, identity: Identity) -> records.Tile:
     return records.Tile.model_validate({"identity": identity, "picture": picture})
 
 
-def gallery(store: Store, scope: Scope, camera: str, label: str, order: Order, page: int) -> records.Gallery:
-    where = "last_s >= :since_s AND first_s <= :until_s AND :label IN ('', label)"
+def gallery(
+    store: Store, scope: Scope, camera: str, label: str, show: Show, order: Order, page: int
+) -> records.Gallery:
+    where = f"last_s >= :since_s AND first_s <= :until_s AND :label IN ('', label) AND {_SHOWN[show]}"
     if camera:
         where += """ AND id IN (SELECT identity FROM sightings
                                 WHERE camera = :camera AND end_s >= :since_s AND start_s <= :until_s)"""
@@ -55,15 +64,9 @@ def gallery(store: Store, scope: Scope, camera: str, label: str, order: Order, p
 
 def find(store: Store, number: int) -> Identity:
     """The identity that has this number, or that it was merged into."""
-    row = store.db.execute(
-        """WITH RECURSIVE names (name) AS (
-               VALUES (?) UNION SELECT identity FROM aliases JOIN names ON announced = name
-           ) SELECT * FROM identities WHERE id IN names""",
-        (number,),
-    ).fetchone()
-    if row is None:
+    if (identity := store.conclusions.identity(number)) is None:
         raise HTTPException(404, f"This run has no identity {number}. It may have been erased.")
-    return Identity(*row)
+    return identity
 
 
 def route(store: Store, number: int, page: int) -> records.Route:

@@ -21,7 +21,11 @@ class Site(_Record):
     period: tuple[float, float] | None
     cameras: list[str]
     identities_by_label: dict[str, int]
+    """Like every total, of the counted identities."""
+    identities_by_kind: dict[str, int]
     in_several_cameras: int
+    fragments: int
+    """The identities that are not counted."""
     moves: int
 
 
@@ -33,6 +37,8 @@ class Identity(_Record):
     last_s: float
     cameras: int
     sightings: int
+    counted: bool
+    """False for a fragment: probably part of someone already counted, or no object at all."""
 
 
 class Sighting(_Record):

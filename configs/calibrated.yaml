@@ -26,4 +26,4 @@ links:                              # limits on the time from leaving one camera
 apart:                              # no two cameras of a group can see one object at the same time
   - [hall, street]
 
-horizon_s: 3600                     # someone who is unseen for longer gets a new identity
+horizon_s: 43200                    # someone who is unseen for longer gets a new identity

@@ -9,3 +9,5 @@ for event in crosscam.watch(config=sys.argv[1]):
         print(f"{event.time_s:.1f} s: {event.label} {event.identity} is in {event.camera}")
     elif event.type == "identities_merged":
         print(f"{event.time_s:.1f} s: {event.merged} turns out to be {event.identity}")
+    elif event.type == "identity_changed":
+        print(f"{event.time_s:.1f} s: {event.previous} in {event.camera} is really {event.identity}")

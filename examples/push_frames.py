@@ -11,4 +11,4 @@ with crosscam.Site(sys.argv[1]) as site:
     while frames := {name: read[1] for name, video in videos.items() if (read := video.read())[0]}:
         for camera, frame in frames.items():
             result = site.push(camera, videos[camera].get(cv2.CAP_PROP_POS_MSEC) / 1000, frame, colour="bgr")
-            print(camera, result.identities, result.merges)
+            print(camera, result.identities, result.merges, *result.changes)

@@ -12,4 +12,4 @@ with crosscam.Site() as site:
     for index, results in enumerate(zip(*streams, strict=False)):
         for camera, tracked in zip(videos, results, strict=True):
             result = site.push(camera, index / float(fps), tracked.orig_img, tracked, colour="bgr")
-            print(camera, result.identities, result.merges)
+            print(camera, result.identities, result.merges, *result.changes)

@@ -11,6 +11,7 @@ are unknown, so they are for measuring only:
 
 import argparse
 import csv
+import shutil
 import sys
 import tempfile
 from collections import defaultdict
@@ -21,8 +22,8 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.footage import MADE, X264, ffmpeg
-from benchmarks.programs import python, run_arguments
-from benchmarks.reference import DATA
+from benchmarks.programs import python
+from benchmarks.reference import DATA, DETECTOR
 from benchmarks.traffic_scores import CORNERS, Scores, read_truth, score, true_vehicles
 from benchmarks.traffic_truth import Point, Trajectory, detect_vehicles, label
 from crosscam.detection.classes import DEFAULT_USES
@@ -87,9 +88,14 @@ def make_scenes(source: Path, name: str, copies: bool = False) -> Iterator[Path]
     for layout, cameras in layouts.items():
         for copy in COPIES if copies else [""]:
             folder = MADE / "traffic" / f"{name}{layout}{copy}"
-            for camera, (top, bottom) in cameras.items():
-                filters = f"crop={width}:{bottom - top}:0:{top},{COPIES[copy]},setpts=N/FRAME_RATE/TB"
-                ffmpeg(folder / f"{camera}.mp4", "-i", video, "-an", "-vf", filters, *X264, "-crf", 14)
+            if layout or copy:
+                for camera, (top, bottom) in cameras.items():
+                    filters = f"crop={width}:{bottom - top}:0:{top},{COPIES[copy]},setpts=N/FRAME_RATE/TB"
+                    ffmpeg(folder / f"{camera}.mp4", "-i", video, "-an", "-vf", filters, *X264, "-crf", 14)
+            else:
+                # Not re-encoded, so that these are the detections that anyone gets from the file.
+                folder.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(video, folder / f"{name}{video.suffix}")
             if not (folder / "truth.csv").exists():
                 if trajectories is None:
                     frames = detect_vehicles(video)
@@ -117,6 +123,12 @@ def _write_truth(path: Path, trajectories: list[Trajectory], cameras: dict[str, 
                 table.append((camera, int(frame), vehicle, *box))
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("camera", "frame", "identity", *CORNERS), *sorted(table)])
+
+
+def run(scene: Path, out: Path) -> Scores:
+    videos = sorted(path for path in scene.iterdir() if path.suffix in (".avi", ".mp4"))
+    python("-m", "crosscam", "run", *videos, "--out", out, "--detector", DETECTOR)
+    return score_run(scene, out)
 
 
 def score_run(scene: Path, out: Path) -> Scores:
@@ -168,8 +180,7 @@ def main() -> None:
         for name in ROADS:
             for scene in make_scenes(arguments.folder, name, arguments.copies):
                 out = Path(arguments.out or scratch, scene.name)
-                python("-m", "crosscam", *run_arguments(scene, out))
-                print(describe(scene, score_run(scene, out)), flush=True)
+                print(describe(scene, run(scene, out)), flush=True)
 
 
 if __name__ == "__main__":

@@ -312,3 +312,10 @@ def test_a_track_that_leaves_is_clipped_to_the_frame_and_does_not_coast():
     seen = shown([Blob(RED, (190, 120), (310, 120), end_s=2)], at(25))
     assert seen[1.96][0].xyxy[2] == SIZE_WH[0]
     assert seen[2.24] == []
+
+
+def test_a_vehicle_whose_first_view_is_its_best_has_a_heading():
+    stage = Stage()
+    leaving = Blob(BLUE, (240, 120), (340, 120), end_s=0.5, wh=(120, 60))
+    (track,) = tracks_of(stage.play(stage.film([leaving], at(25, 1))))
+    assert [(sample.time_s, sample.heading) for sample in track.samples] == [(0, 0)]

@@ -120,6 +120,30 @@ def test_a_vehicle_that_leaves_does_not_take_over_one_that_enters_there(hz):
     assert_one_track_each(tracks, ["out", "in"])
 
 
+def test_a_second_box_on_a_vehicle_starts_no_track_even_if_it_scores_better():
+    def scene(time_s):
+        x = 100 + 300 * time_s
+        rear = {"rear": box(x - 45, 320, (110, 60), 0.7, TRUCK)} if time_s > 1 else {}
+        return {"van": box(x, wh=(150, 90), score=0.6, label=CAR)} | rear
+
+    assert_one_track_each(follow(scene, ticks(2.5)), ["van"])
+
+
+def test_a_box_that_jumps_from_the_cab_to_the_whole_lorry_is_one_track():
+    def scene(time_s):
+        x, behind = 100 + 100 * time_s, 70 * (time_s > 1.5)
+        return {"lorry": (x - behind, 200 - behind / 4, x + 100, 300, 0.8 if not behind else 0.45, TRUCK)}
+
+    assert_one_track_each(follow(scene, ticks(3)), ["lorry"])
+
+
+def test_a_faint_lorry_that_only_pokes_into_the_frame_is_confirmed():
+    def scene(time_s):
+        return {"lorry": (1220 - 200 * time_s, 0, 1280, 100, 0.45, TRUCK)}
+
+    assert_one_track_each(follow(scene, ticks(0.6)), ["lorry"])
+
+
 def test_a_vehicle_that_vanished_does_not_take_over_the_next_one():
     def scene(time_s):
         if time_s < 2:

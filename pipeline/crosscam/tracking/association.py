@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from crosscam.detection.detections import Detections
-from crosscam.tracking.boxes import Floats, area, shared_area
+from crosscam.tracking.boxes import Floats, iou, nested_share
 
 GATE = 11.0
 """The evidence for a perfect pairing. A pairing needs some left after all costs."""
@@ -29,6 +29,9 @@ COLOUR_COST = 12.0
 UNDISTURBED_COLOUR_COST = 4.0
 """Too little to break a track that was alone and in sight: there it is the light that changed."""
 
+FALLBACK_IOU = 0.4
+"""On real traffic this halves the broken tracks. At 0.3, tracks begin to pass to the next vehicle."""
+
 _FAR = 1e3
 _LAST_RESORT = 1e-3
 
@@ -39,9 +42,8 @@ Mask = NDArray[np.bool_]
 def overlap_with_better(found: Detections, kind: Indices) -> tuple[Floats, Floats]:
     """Each detection's most overlap with a better one of its kind: as IoU, and as a share of the smaller."""
     better = (found.score > found.score[:, None]) & (kind == kind[:, None])
-    shared, areas = shared_area(found.xyxy, found.xyxy) * better, area(found.xyxy)
-    iou, nested = shared / (areas[:, None] + areas - shared), shared / np.minimum(areas[:, None], areas)
-    return iou.max(axis=1, initial=0), nested.max(axis=1, initial=0)
+    overlap, nested = iou(found.xyxy, found.xyxy), nested_share(found.xyxy, found.xyxy)
+    return overlap.max(axis=1, where=better, initial=0), nested.max(axis=1, where=better, initial=0)
 
 
 def prior_evidence(
@@ -65,6 +67,16 @@ def colour_evidence(remembered: Floats, disturbed: Mask, signatures: Floats, vis
         * visible
         * np.minimum(views / 1.5, 1)
     )
+
+
+def with_iou_fallback(evidence: Floats, predicted_xyxy: Floats, xyxy: Floats, eligible: Mask) -> Floats:
+    """Gives an `eligible` track a little evidence for any box that overlaps its prediction well.
+
+    A vehicle's box jumps further than the filter allows: from a cab to the whole lorry, or at the frame's
+    edge. Persons overlap each other too often for this.
+    """
+    overlap = iou(predicted_xyxy, xyxy)
+    return np.where(eligible[:, None] & (overlap > FALLBACK_IOU), np.maximum(evidence, overlap), evidence)
 
 
 def assign(evidence: Floats, vagueness: Floats) -> tuple[Indices, Indices]:

@@ -58,6 +58,11 @@ def xyxy(state: Floats) -> Floats:
     return state[POSITION].T @ _TO_XYXY
 
 
+def side_shift(box: Floats, earlier: Floats) -> Floats:
+    """How far the side of each box that moved most has moved, in sizes of the smaller of the two."""
+    return np.abs((box - earlier).T @ _TO_XYXY).max(axis=1) / np.minimum(size(box), size(earlier))
+
+
 def velocity_xy(state: Floats) -> Floats:
     return state[VELOCITY].T @ _TO_FOOT
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from crosscam.tracking.crops import Crop
@@ -36,7 +37,7 @@ class CropChooser:
     """Holds the best crop since a track's last sample, and gives it up once it would add something."""
 
     def __init__(self, start_s: float) -> None:
-        self._start_s = start_s
+        self._start_s = self._previous_s = start_s
         self._held: tuple[View, Crop] | None = None
         self._last: View | None = None
         self._interrupted_s = -math.inf
@@ -51,6 +52,11 @@ class CropChooser:
     def offer(self, view: View, cut: Callable[[View], Crop]) -> None:
         if view.hidden > MAX_HIDDEN:
             self.interrupt(view.time_s)
+        if self._held and self._held[0].time_s == self._previous_s == self._start_s:
+            # One detection shows no motion, so the first view takes its heading from the second.
+            first, crop = self._held
+            self._held = first._replace(heading=view.heading), replace(crop, heading=view.heading)
+        self._previous_s = view.time_s
         if self._adds_something(view) and (self._held is None or _rank(view) > _rank(self._held[0])):
             self._held = view, cut(view)
 

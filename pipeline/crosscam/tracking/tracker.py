@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from crosscam.detection.detections import Detections
 from crosscam.tracking import association, colours, motion, pace
 from crosscam.tracking.association import Indices, Mask
-from crosscam.tracking.boxes import Floats, spoiled_share
+from crosscam.tracking.boxes import Floats, nested_share, spoiled_share
 from crosscam.tracking.crops import RESTING_SPEED
 from crosscam.tracking.scores import ScoreCalibration
 
@@ -49,7 +49,7 @@ _TRACK = np.dtype(
         ("key", "i8"),
         ("kind", "i8"),
         ("born_s", "f8"),
-        ("born_xy", "f8", 2),
+        ("born_box", "f8", 4),
         ("seen_s", "f8"),
         ("disturbed_s", "f8"),
         ("score", "f8"),
@@ -91,8 +91,9 @@ class Tracker:
         names, self._label_of_kind, self.kind_of_label = np.unique(
             kinds, return_index=True, return_inverse=True
         )
-        self._first_speed = np.where(names == "person", PERSON_SPEED, OTHER_SPEED)
-        self._calm_speed = np.where(names == "person", PERSON_SPEED, OTHER_CALM_SPEED)
+        self._is_person = names == "person"
+        self._first_speed = np.where(self._is_person, PERSON_SPEED, OTHER_SPEED)
+        self._calm_speed = np.where(self._is_person, PERSON_SPEED, OTHER_CALM_SPEED)
         self._frame_wh = np.array(frame_wh)
         self._tracks = np.empty(0, _TRACK)
         self._state: Floats = np.empty((5, 4, 0))
@@ -131,11 +132,14 @@ class Tracker:
             evidence += association.colour_evidence(tracks["colours"], disturbed, signatures, visible)
         in_reach = motion.reachable(self._state, box, time_s - self._time_s, missed_s > 0)
         possible = in_reach & (tracks["kind"][:, None] == kind)
-        rows, columns = association.assign((evidence - misfit) * possible, vagueness)
+        evidence = evidence - misfit
+        if (eligible := ~self._is_person[tracks["kind"]] & (missed_s == 0)).any():
+            predicted = motion.xyxy(self._state).clip(0, np.tile(self._frame_wh, 2))
+            evidence = association.with_iou_fallback(evidence, predicted, found.xyxy, eligible)
+        rows, columns = association.assign(evidence * possible, vagueness)
         self._continue(rows, box.take(columns, 1), variance.take(columns, 1), found.score[columns], time_s)
 
-        is_new = (found.score >= SURE_SCORE) | ((found.score >= BIRTH_SCORE) & (nested < BIRTH_OVERLAP))
-        is_new[columns] = False
+        is_new = self._births(found, kind, nested, columns)
         if is_new.any():
             rows = np.concatenate([rows, self._start(found[is_new], time_s)])
             columns = np.concatenate([columns, np.flatnonzero(is_new)])
@@ -204,16 +208,29 @@ class Tracker:
         tracks["score"][rows] = usual + (score - usual) * self._share_forgotten(time_s, SCORE_MEMORY_S)
         if tracks["confirmed"][rows].all():
             return
-        moved = np.hypot(*(box[:2] - tracks["born_xy"][rows].T)) > MOVED_SIZES * motion.size(box)
+        born = tracks["born_box"][rows].T
+        moved = np.hypot(*(box[:2] - born[:2])) > MOVED_SIZES * motion.size(box)
+        # A long vehicle may cross a corner of the frame while the centre of its visible part hardly moves.
+        moved |= ~self._is_person[tracks["kind"][rows]] & (motion.side_shift(box, born) > MOVED_SIZES)
         steady = (time_s - tracks["born_s"][rows] >= STEADY_S) & (usual >= STEADY_SCORE)
         sure = np.maximum(score, usual) >= SURE_SCORE
         tracks["confirmed"][rows] |= sure | steady | (moved & (usual >= BIRTH_SCORE))
+
+    def _births(self, found: Detections, kind: Indices, nested: Floats, taken: Indices) -> Mask:
+        """Which detections start a track. `nested` is how far each lies within a better one."""
+        if len(vehicles := taken[~self._is_person[kind[taken]]]):
+            # Of two boxes on one vehicle, the one that continues its track may have the lower score.
+            on_tracked = nested_share(found.xyxy, found.xyxy[vehicles]) * (kind[:, None] == kind[vehicles])
+            nested = np.maximum(nested, on_tracked.max(axis=1))
+        is_new = (found.score >= SURE_SCORE) | ((found.score >= BIRTH_SCORE) & (nested < BIRTH_OVERLAP))
+        is_new[taken] = False
+        return is_new
 
     def _start(self, found: Detections, time_s: float) -> Indices:
         box, variance = motion.measure(found.xyxy, found.score)
         new = np.zeros(len(found), _TRACK)
         new["key"], new["kind"] = self._next_key + np.arange(len(new)), self.kind_of_label[found.label]
-        new["born_s"], new["born_xy"] = time_s, box[:2].T
+        new["born_s"], new["born_box"] = time_s, box.T
         new["disturbed_s"], new["score"] = -np.inf, found.score
         # What is plain to see in the very first frame was there before it.
         new["confirmed"] = (found.score >= SURE_SCORE) & (self._time_s == -np.inf)

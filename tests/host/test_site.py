@@ -146,7 +146,8 @@ def test_a_later_merge_is_told_to_the_caller(site):
             assert result.identities == [3]
         if time_s == 3.9:
             site.end("gate")
-    assert (told, result.identities) == ({3: 1}, [1])
+    # By then the walker has been 3 for longer than 1, and an identity takes the number that it overlaps most.
+    assert (told, result.identities) == ({1: 3}, [3])
 
 
 def test_a_link_that_is_taken_back_is_told_to_the_caller(scripted):

@@ -114,7 +114,7 @@ def test_a_site_carries_on_with_its_identities_numbers_and_lessons(tmp_path):
     with open_session(tmp_path) as session:
         assert session.last_tracks() == {"gate": 4, "yard": 4}
         assert session.now_s == 23.9
-        assert session.store.note("learned")["populations"]
+        assert session.store.note("learned")["models"]
         names = named(feed(session, crowd("gate", 5, [3, 7, 1], 60)))
     assert list(names.values()) == [3, 5, 1]
     assert len(read_csv(tmp_path / "tracklets.csv")) == 11

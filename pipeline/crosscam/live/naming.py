@@ -9,7 +9,7 @@ from crosscam.live.changes import revision_events
 from crosscam.live.events import Event
 from crosscam.matching import OnlineMatcher, SiteKnowledge, Tracklet
 from crosscam.matching.conclusions import camera_links
-from crosscam.matching.online import HELD_TRACKS
+from crosscam.matching.gallery import HELD_TRACKS
 from crosscam.matching.records import Revision, thin_path
 from crosscam.store import Store
 from crosscam.store.identity_writer import IdentityWriter

@@ -1,14 +1,17 @@
 """Tracklets in, identities out, with NumPy and SciPy alone. `docs/matching.md` describes the method."""
 
 from crosscam.matching.knowledge import CameraKnowledge, SiteKnowledge
+from crosscam.matching.network import Cue
 from crosscam.matching.offline import match_offline
-from crosscam.matching.online import OnlineMatcher, match_online
-from crosscam.matching.records import CameraLink, Link, Matching, Piece, Tracklet
-from crosscam.matching.site import Cue
+from crosscam.matching.online import OnlineMatcher
+from crosscam.matching.records import Anchor, CameraLink, Constraint, Link, Matching, Piece, Tracklet
+from crosscam.matching.replay import match_online
 
 __all__ = [
+    "Anchor",
     "CameraKnowledge",
     "CameraLink",
+    "Constraint",
     "Cue",
     "Link",
     "Matching",

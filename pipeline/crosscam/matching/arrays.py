@@ -12,8 +12,8 @@ Flags = NDArray[np.bool_]
 WeightedPairs = tuple[Ints, Ints, Floats]
 
 NO_PAIRS: WeightedPairs = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0)
-COUNTED_PAIRS = 3_000_000
-"""The sample size for statistics that need only times and cameras, and so are cheap."""
+CHUNK = 16_384
+"""So many rows at a time bound the size of temporary arrays."""
 EVERY_LAG_UP_TO = 16
 THINNED_LAGS = 32
 """A sample pairs a row with each of its next few, and with this many more at ever greater distances."""
@@ -62,6 +62,11 @@ def weighted_quantile(values: Floats, weight: Floats, share: float) -> float:
 def simultaneous(start: Floats, end: Floats) -> tuple[Ints, Ints]:
     """All pairs of intervals that meet, given in order of their starts."""
     return expand_ranges(np.arange(1, len(start) + 1), start.searchsorted(end, "right"))
+
+
+def pair_keys(one: Ints, other: Ints) -> Ints:
+    """One number for each unordered pair: the lower in the high 32 bits."""
+    return np.minimum(one, other) << 32 | np.maximum(one, other)
 
 
 def join_pairs(one: WeightedPairs, other: WeightedPairs) -> WeightedPairs:

@@ -1,27 +1,27 @@
-"""The few pairs of pieces that are worth scoring, found in time that grows linearly with their number."""
+"""The few pairs of segments that are worth scoring, found in time that grows linearly with their number."""
 
 import numpy as np
 
-from crosscam.matching.appearance import Looks
-from crosscam.matching.arrays import Floats, Ints, unit
-from crosscam.matching.pieces import Pieces
+from crosscam.matching.arrays import Floats, Ints
+from crosscam.matching.features import PooledFeatures
+from crosscam.matching.segments import Segments
 
 WINDOWS = ((24, 5), (256, 4), (4096, 4))
-"""Among so many of the pieces that came last, so many of the most similar are kept."""
+"""Among so many of the segments that came last, so many of the most similar are kept."""
 BLOCK = 256
 SUCCESSORS = 4
 _EXCLUDED = -2
 """Below any cosine."""
 
 
-def candidates(pieces: Pieces, looks: Looks, horizon_s: float) -> tuple[Ints, Ints]:
+def candidates(segments: Segments, features: PooledFeatures, horizon_s: float) -> tuple[Ints, Ints]:
     """Pairs of rows, the earlier first. Some are repeated."""
-    vectors = unit(np.einsum("nmd,nm->nd", looks.vectors, looks.weight))
-    rows = np.arange(len(pieces))
-    oldest = np.maximum.accumulate(pieces["end_s"]).searchsorted(pieces["start_s"] - horizon_s)
-    found = [_most_similar(vectors, rows, oldest, WINDOWS), _successors(pieces)]
-    # On a busy site the horizon holds more than the widest window. Pieces are then also sorted into
-    # cells of similar looks, within each of which that window reaches all the way back.
+    vectors = features.directions(slice(None))
+    rows = np.arange(len(segments))
+    oldest = np.maximum.accumulate(segments["end_s"]).searchsorted(segments["start_s"] - horizon_s)
+    found = [_most_similar(vectors, rows, oldest, WINDOWS), _successors(segments)]
+    # On a busy site the horizon holds more than the widest window. Segments are then also sorted into
+    # cells of similar vectors, within each of which that window reaches all the way back.
     cells = int(np.median(rows - oldest)) * 2 // WINDOWS[-1][0]
     if cells > 1:
         centres = vectors[np.linspace(0, len(rows) - 1, min(cells, 256)).astype(int)]
@@ -57,13 +57,13 @@ def _most_similar(vectors: Floats, rows: Ints, oldest: Ints, windows: tuple[tupl
     return np.concatenate(found, axis=1)
 
 
-def _successors(pieces: Pieces) -> Ints:
-    """Each piece that has a path, with the next few that its camera shows after it, however they look."""
+def _successors(segments: Segments) -> Ints:
+    """Each segment that has a path, with the next few that its camera shows after it, however they look."""
     found = [np.empty((2, 0), np.int64)]
-    with_path = np.flatnonzero(~np.isnan(pieces["frame_size"]))
-    for camera in np.unique(pieces["camera"][with_path]):
-        rows = with_path[pieces["camera"][with_path] == camera]
-        following = pieces["start_s"][rows].searchsorted(pieces["end_s"][rows], "right")
+    with_path = np.flatnonzero(~np.isnan(segments["frame_size"]))
+    for camera in np.unique(segments["camera"][with_path]):
+        rows = with_path[segments["camera"][with_path] == camera]
+        following = segments["start_s"][rows].searchsorted(segments["end_s"][rows], "right")
         for step in range(SUCCESSORS):
             found.append(np.array([rows, rows[np.minimum(following + step, len(rows) - 1)]]))
     return np.concatenate(found, axis=1)

@@ -3,44 +3,42 @@
 Cuts are made freely. The matcher joins the two sides again unless the evidence is against it.
 """
 
-from bisect import bisect
+from bisect import bisect, insort
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from crosscam.matching.arrays import Flags, Floats, simultaneous, unit
 from crosscam.matching.knowledge import CameraKnowledge, SiteKnowledge
-from crosscam.matching.pieces import feet_of
-from crosscam.matching.records import Tracklet
-from crosscam.matching.site import Cue
+from crosscam.matching.network import INSTANT_S
+from crosscam.matching.records import TrackKey, Tracklet
+from crosscam.matching.segments import feet_of, travel_of
 
-JUNK_S = 1.0
-JUNK_SCORE = 0.5
-"""A track that is both briefer and less certain than these is junk."""
+SURE_SCORE = 0.5
+"""A track with a lower mean score may be the detector's mistake."""
 ENCOUNTER_IOU = 0.15
 HIDDEN_S = 0.5
 """A track may have jumped where its box overlaps another by more, or where it went undetected for longer."""
 CHANGE_RATIO = 2.0
 """Samples this much further from each other across a moment than on either side of it mark a change."""
-SHORTEST_PIECE_S = 1.0
-CUT_S = 1e-5
-"""Between the two sides of a cut, so that every row belongs to just one."""
+SHORTEST_SEGMENT_S = 1.0
 
 Doubt = tuple[float, float]
 """A moment at which a track may have jumped: (its rank among nearby doubts, its time)."""
 _HANDOVER, _HIDDEN, _CHANGE = 3.0, 2.0, 0.0  # An encounter ranks by its IoU.
 
 
-def is_dropped(tracklet: Tracklet, knowledge: SiteKnowledge, without: Collection[Cue]) -> bool:
-    junk = Cue.JUNK not in without and _is_junk(tracklet)
-    return junk or _is_ignored(tracklet, knowledge.camera(tracklet.camera))
+def is_dropped(tracklet: Tracklet, knowledge: SiteKnowledge) -> bool:
+    return _is_junk(tracklet) or _is_ignored(tracklet, knowledge.camera(tracklet.camera))
 
 
 def _is_junk(tracklet: Tracklet) -> bool:
-    brief = len(tracklet.path) > 0 and tracklet.end_s - tracklet.start_s < JUNK_S
-    return brief and bool(tracklet.path["score"].mean() < JUNK_SCORE)
+    """Brief, faint and going nowhere. A fast car is brief and faint too."""
+    path = tracklet.path
+    brief = len(path) > 0 and tracklet.end_s - tracklet.start_s < SHORTEST_SEGMENT_S
+    return brief and bool(path["score"].mean() < SURE_SCORE) and travel_of(path) < 0.5
 
 
 def _is_ignored(tracklet: Tracklet, camera: CameraKnowledge) -> bool:
@@ -59,27 +57,36 @@ def without_bad_samples(tracklet: Tracklet) -> Tracklet:
     return tracklet if good.all() else _with_samples(tracklet, good)
 
 
-def split(tracklets: Sequence[Tracklet]) -> list[list[Tracklet]]:
-    """The pieces of each of these tracklets, which are in order of start."""
+def split(
+    tracklets: Sequence[Tracklet],
+    required: Mapping[TrackKey, list[tuple[float, float]]],
+    others: Iterable[Tracklet] = (),
+) -> list[list[Tracklet]]:
+    """The segments of each tracklet, with a cut in each `required` span. They may have met `others` too."""
     doubts: dict[int, list[Doubt]] = defaultdict(list)
     cameras = defaultdict(list)
-    for row, tracklet in enumerate(tracklets):
+    everyone = [*tracklets, *others]
+    for row, tracklet in sorted(enumerate(everyone), key=lambda entry: entry[1].start_s):
         if len(tracklet.path) > 1:
             cameras[tracklet.camera].append(row)
-            doubts[row] += _reappearances(tracklet.path["time_s"]) + _changes(tracklet)
+            if row < len(tracklets):
+                doubts[row] += _reappearances(tracklet.path["time_s"]) + _changes(tracklet)
     for rows in cameras.values():
-        start_s, end_s = np.array([(tracklets[row].start_s, tracklets[row].end_s) for row in rows]).T
-        for first, second in zip(*simultaneous(start_s, end_s), strict=True):
-            encounters = _encounters(tracklets[rows[first]], tracklets[rows[second]])
-            doubts[rows[first]] += encounters
-            doubts[rows[second]] += encounters
-    return [_cut(tracklet, doubts.get(row, [])) for row, tracklet in enumerate(tracklets)]
+        start_s, end_s = np.array([(everyone[row].start_s, everyone[row].end_s) for row in rows]).T
+        for first, second in np.take(rows, simultaneous(start_s, end_s)).T.tolist():
+            if min(first, second) < len(tracklets):
+                encounters = _encounters(everyone[first], everyone[second])
+                doubts[first] += encounters
+                doubts[second] += encounters
+    return [
+        _cut(t, doubts.get(row, []), required.get((t.camera, t.track), [])) for row, t in enumerate(tracklets)
+    ]
 
 
 def between(tracklet: Tracklet, start_s: float, end_s: float) -> Tracklet:
-    """A stretch of a tracklet that has a path. It keeps one row of the path even if it spans none."""
+    """A segment of a tracklet. It keeps one row of the path even if it spans none."""
     time_s = tracklet.path["time_s"]
-    low = min(int(time_s.searchsorted(start_s)), len(time_s) - 1)
+    low = max(min(int(time_s.searchsorted(start_s)), len(time_s) - 1), 0)
     path = tracklet.path[low : max(int(time_s.searchsorted(end_s, "right")), low + 1)]
     samples = (tracklet.sample_time_s >= start_s) & (tracklet.sample_time_s <= end_s)
     return replace(_with_samples(tracklet, samples), start_s=start_s, end_s=end_s, path=path)
@@ -106,7 +113,7 @@ def _inside(xy: Floats, polygon: Floats) -> Flags:
 def _reappearances(time_s: Floats) -> list[Doubt]:
     steps_s = np.diff(time_s)
     return [
-        (_HIDDEN, back_s - CUT_S)
+        (_HIDDEN, back_s - INSTANT_S)
         for back_s in time_s[1:][steps_s > max(HIDDEN_S, 2 * float(np.median(steps_s)))]
     ]
 
@@ -141,19 +148,26 @@ def _encounters(first: Tracklet, second: Tracklet) -> list[Doubt]:
     for begin, stop in edges.reshape(-1, 2):
         doubts.append((iou[begin:stop].max(), time_s[begin + iou[begin:stop].argmax()]))
         if begin == 0:
-            doubts.append((_HANDOVER, second.start_s - CUT_S))
+            doubts.append((_HANDOVER, second.start_s - INSTANT_S))
         if stop == len(iou):
             doubts.append((_HANDOVER, min(first.end_s, second.end_s)))
     return doubts
 
 
-def _cut(tracklet: Tracklet, doubts: list[Doubt]) -> list[Tracklet]:
+def _cut(tracklet: Tracklet, doubts: list[Doubt], required: list[tuple[float, float]]) -> list[Tracklet]:
     bounds = [tracklet.start_s, tracklet.end_s]
     for _, time_s in sorted(doubts, reverse=True):
         at = bisect(bounds, time_s)
-        if 0 < at < len(bounds) and min(time_s - bounds[at - 1], bounds[at] - time_s) >= SHORTEST_PIECE_S:
+        if 0 < at < len(bounds) and min(time_s - bounds[at - 1], bounds[at] - time_s) >= SHORTEST_SEGMENT_S:
             bounds.insert(at, float(time_s))
+    for low_s, high_s in required if len(tracklet.path) else ():
+        if (
+            bisect(bounds[1:-1], low_s) == bisect(bounds[1:-1], high_s)
+            and bounds[0] < (low_s + high_s) / 2 < bounds[-1]
+        ):
+            insort(bounds, (low_s + high_s) / 2)
     if len(bounds) == 2:
         return [tracklet]
-    starts = [bounds[0], *(bound + CUT_S / 2 for bound in bounds[1:-1])]
+    # The two sides of a cut are an instant apart, so that every row belongs to just one.
+    starts = [bounds[0], *(bound + INSTANT_S / 2 for bound in bounds[1:-1])]
     return [between(tracklet, start_s, end_s) for start_s, end_s in zip(starts, bounds[1:], strict=True)]

@@ -1,179 +1,171 @@
-"""Joining pieces into identities, the surest joins first."""
+"""Constrained agglomerative clustering of segments, by mutual best matches, the surest first."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
-from crosscam.matching.appearance import Looks
-from crosscam.matching.arrays import Flags, Floats, Ints, first_of_runs
-from crosscam.matching.evidence import REASONS, Evidence
+from crosscam.matching.arrays import CHUNK, Flags, Floats, Ints, first_of_runs, pair_keys
+from crosscam.matching.constraints import RowConstraints
+from crosscam.matching.evidence import Evidence
+from crosscam.matching.features import PooledFeatures
 from crosscam.matching.model import SiteModel
-from crosscam.matching.pieces import Pieces
-from crosscam.matching.site import Cue, Site
+from crosscam.matching.network import CameraNetwork, Cue
+from crosscam.matching.segments import Segments
 
-LEVELS = (8.0, 6.0, 4.0, 3.0, 2.0, 1.0, 0.0)
+LEVELS = (7.0, 5.0, 3.0, 1.5, 0.0)
 """Joins above each log-odds are made before any below it."""
 HOPELESS = -7.0
 """A pair of groups that scores below this is forgotten."""
-NEAR_TIE = 0.6
-"""A group waits while rivals that exclude its best partner have this share of that partner's odds."""
-CHUNK = 16_384
 RIVALS = 3
-RIVAL_REACH = 4.0
-"""So many next best partners count as rivals, if their log-odds are this near to the best one's."""
-LARGE_GROUP = 16
-SLOT_S = 30.0
-BRIEF_SLOTS = 8
-"""A group of `LARGE_GROUP` pieces may take in several at once, if each spans fewer time slots than this."""
-_RANK_PAIRS = np.triu_indices(RIVALS + 1, 1)
+"""So many next best partners are weighed against a group's best."""
+NEAR_TIE = 0.6
+"""A group waits while its rivals have this share of its best partner's odds."""
+CERTAIN = 20.0
+"""The log-odds of a must-link."""
 
 
-class Join(NamedTuple):
-    kept: int
-    absorbed: int
-    """Both are groups."""
-    log_odds: float
-    reasons: Floats
-    """A value for each of `REASONS`."""
+class Grouping(NamedTuple):
+    group: Ints
+    """Of each segment: one of the group's rows."""
+    odds_of_another: Floats
+    """By group: that it is part of some larger one, though of none in particular."""
 
-    def explained(self) -> tuple[float, dict[str, float]]:
-        """The confidence, and the reasons that played a part."""
-        reasons = dict(zip(REASONS, self.reasons.tolist(), strict=True))
-        reasons["rivals"] = self.log_odds - sum(reasons.values())
-        shown = {reason: round(value, 2) for reason, value in reasons.items() if abs(value) >= 0.005}
-        return float(expit(self.log_odds)), shown
+    @classmethod
+    def alone(cls, segments: int) -> "Grouping":
+        return cls(np.arange(segments), np.zeros(segments))
 
 
 def cluster(
-    pieces: Pieces,
-    looks: Looks,
-    group: Ints,
+    segments: Segments,
+    features: PooledFeatures,
+    fixed: Ints,
     pairs: tuple[Ints, Ints],
+    constraints: RowConstraints,
     model: SiteModel,
-    site: Site,
-    levels: Sequence[float] = LEVELS,
-) -> tuple[Ints, list[Join]]:
-    """Each piece's group after joining some that `pairs` of pieces connect, and the joins in order."""
-    groups = int(group.max()) + 1
-    pooled = looks.pooled(group, groups)
-    one, other, reasons = group[:0], group[:0], np.empty((0, len(REASONS)), np.float32)
-    unscored = _pair_keys(group[pairs[0]], group[pairs[1]], groups)
-    joins: list[Join] = []
-    remaining = list(levels)
+    network: CameraNetwork,
+) -> Grouping:
+    """Join the `fixed` groups, each named by one of its rows, where `pairs` of segments connect them.
+
+    Each join's log-odds are noted in `segments`. `features` is pooled in place, and so is used up.
+    """
+    rows = np.arange(len(segments))
+    group = constraints.applied(fixed)
+    _note(segments, fixed, group, np.broadcast_to([CERTAIN, 0, 0, 0, CERTAIN], (len(rows), 5)))
+    model.normalisation.pool(features, group[group != rows], rows[group != rows])
+    one, other, scores = rows[:0], rows[:0], np.empty((3, 0), np.float32)
+    unscored, levels = (group[pairs[0]], group[pairs[1]]), list(LEVELS)
     while True:
-        evidence = Evidence(pieces, group, pooled, model, site)
-        one, other, reasons = map(
-            np.concatenate, zip((one, other, reasons), *_hopeful(unscored, groups, evidence), strict=True)
-        )
-        chosen: list[Join] = []
-        while remaining and not (chosen := _choose(one, other, reasons, remaining[0], evidence, site)):
-            remaining.pop(0)
-        if not chosen:
-            return group, joins
-        joins += chosen
-        kept, absorbed = np.array([join[:2] for join in chosen]).T
-        becomes = np.arange(groups)
+        evidence = Evidence(segments, group, features, constraints.cannot_link, model, network)
+        found = [(one, other, scores), *_hopeful(*unscored, evidence)]
+        one, other, scores = (np.concatenate(column, axis=-1) for column in zip(*found, strict=True))
+        joins = None
+        while levels and (joins := _choose(one, other, scores[0], levels[0], evidence, network)) is None:
+            levels.pop(0)
+        if joins is None:
+            smaller = np.where(evidence.sizes[one] < evidence.sizes[other], one, other)
+            return Grouping(group, np.bincount(smaller, np.exp(scores[0].clip(max=CERTAIN)), len(rows)))
+
+        kept, absorbed, pair, log_odds = joins
+        terms = np.zeros((len(rows), 5), np.float32)
+        terms[absorbed, :4] = np.column_stack([log_odds, *scores[1:, pair], log_odds - scores[0, pair]])
+        terms[kept, 0] = np.inf
+        becomes = rows.copy()
         becomes[absorbed] = kept
-        changed = np.zeros(groups, bool)
-        changed[kept] = changed[absorbed] = True
+        _note(segments, group, becomes[group], terms)
         group = becomes[group]
-        rows = np.flatnonzero(changed[group])
-        grown, within = np.unique(group[rows], return_inverse=True)
-        pooled.put(grown, looks.take(rows).pooled(within, len(grown)))
+        model.normalisation.pool(features, kept, absorbed)
+        changed = terms[:, 0] > 0
         stale = changed[one] | changed[other]
-        unscored = _pair_keys(becomes[one[stale]], becomes[other[stale]], groups)
-        one, other, reasons = one[~stale], other[~stale], reasons[~stale]
+        unscored = becomes[one[stale]], becomes[other[stale]]
+        one, other, scores = one[~stale], other[~stale], scores[:, ~stale]
 
 
-def _pair_keys(one: Ints, other: Ints, groups: int) -> Ints:
-    """One number for each distinct pair of two different groups."""
-    keys = np.sort((np.minimum(one, other) * groups + np.maximum(one, other))[one != other])
-    return keys[first_of_runs(keys)]
+def _note(segments: Segments, before: Ints, after: Ints, joins: Floats) -> None:
+    """Wherever two groups now meet, note the weaker one's join, which is its log-odds and then its terms."""
+    grown = np.zeros(len(after), bool)
+    grown[after[before != after]] = True
+    rows = np.flatnonzero(grown[after])
+    rows = rows[after[rows].argsort(kind="stable")]
+    meet = (after[rows[1:]] == after[rows[:-1]]) & (before[rows[1:]] != before[rows[:-1]])
+    earlier, later = joins[before[rows[:-1][meet]]], joins[before[rows[1:][meet]]]
+    weaker = np.where(earlier[:, :1] < later[:, :1], earlier, later)
+    segments["log_odds"][rows[1:][meet]], segments["terms"][rows[1:][meet]] = weaker[:, 0], weaker[:, 1:]
 
 
-def _hopeful(keys: Ints, groups: int, evidence: Evidence) -> Iterator[tuple[Ints, Ints, Floats]]:
-    """In chunks, the pairs that are not hopeless, and their reasons."""
+def _hopeful(one: Ints, other: Ints, evidence: Evidence) -> list[tuple[Ints, Ints, Floats]]:
+    """In chunks, the distinct pairs of groups that are not hopeless, and their scores."""
+    keys = np.sort(pair_keys(one, other)[one != other])
+    keys, chunks = keys[first_of_runs(keys)], []
     for start in range(0, len(keys), CHUNK):
-        one, other = np.divmod(keys[start : start + CHUNK], groups)
-        reasons = evidence.reasons(one, other)
-        kept = reasons.sum(axis=1) > HOPELESS
-        yield one[kept], other[kept], reasons[kept]
+        one, other = np.divmod(keys[start : start + CHUNK], 1 << 32)
+        scores = evidence.score(one, other)
+        kept = scores[0] > HOPELESS
+        chunks.append((one[kept], other[kept], scores[:, kept]))
+    return chunks
 
 
 def _choose(
-    one: Ints, other: Ints, reasons: Floats, level: float, evidence: Evidence, site: Site
-) -> list[Join]:
-    """Joins that are above `level`, have no near-tie, and can be made together."""
-    score = reasons.sum(axis=1)
+    one: Ints, other: Ints, score: Floats, level: float, evidence: Evidence, network: CameraNetwork
+) -> tuple[Ints, Ints, Ints, Floats] | None:
+    """The joins above `level` that can be made together: kept and absorbed groups, pairs, and log-odds."""
     if not (score > level).any():
-        return []
+        return None
     # Every pair is listed from both of its ends; then each group's list is sorted, best first.
-    pair = np.flatnonzero(score > level - RIVAL_REACH)
+    pair = np.flatnonzero(score > level + HOPELESS / 2)
     listed = np.concatenate([(one[pair], other[pair], pair), (other[pair], one[pair], pair)], axis=1)
     group, partner, pair = listed[:, np.lexsort((listed[2], -score[listed[2]], listed[0]))]
-    score = score[pair]
-    best = np.flatnonzero(first_of_runs(group) & (score > level))
-    top, doubt = np.zeros((2, len(evidence.sizes)))
-    top[group[best]] = score[best]
-    if Cue.TIES in site.cues:
-        doubt[group[best]] = _rival_odds(best, group, partner, score, evidence)
+    score = score[pair].astype(float)
+    odds = np.exp(np.minimum(score, 500))
+    best = np.flatnonzero(first_of_runs(group))
+    top, rivals = np.zeros((2, len(evidence.sizes)))
+    top[group[best]] = odds[best]
+    if Cue.TIES in network.cues:
+        best = best[score[best] > level]
+        rivals[group[best]] = _rival_odds(best, group, partner, odds, top, evidence)
 
-    # Each group wishes for its best partner among those that are in no near-tie.
-    free = np.flatnonzero((doubt[group] < NEAR_TIE) & (doubt[partner] < NEAR_TIE) & (score > level))
-    wishes = free[first_of_runs(group[free])]
-    favourite = np.full(len(doubt), -1)
-    favourite[group[wishes]] = partner[wishes]
-    wishes = wishes[np.argsort(-score[wishes], kind="stable")]
-    absorbed, kept, score = group[wishes], partner[wishes], score[wishes]
-    rivals = top + np.log(doubt + 1e-300)
-    log_odds = score - np.logaddexp(0, np.logaddexp(rivals[absorbed], rivals[kept]))
-    viable = np.flatnonzero((evidence.sizes[absorbed] <= evidence.sizes[kept]) & (log_odds > 0))
-    made = viable[
-        _compatible(kept[viable], absorbed[viable], (favourite[kept] == absorbed)[viable], evidence, site)
-    ]
-    columns = (column[made].tolist() for column in (kept, absorbed, log_odds))
-    return list(map(Join, *columns, reasons[pair[wishes[made]]]))
-
-
-def _compatible(kept: Ints, absorbed: Ints, mutual: Flags, evidence: Evidence, site: Site) -> list[int]:
-    """Which of these joins, best first, can be made at once.
-
-    A group normally makes one join, with a partner that prefers it too. A large one barely changes as it
-    grows, so it may take in several brief ones that are apart in time.
-    """
-    start_s, end_s = evidence.span_s(absorbed)
-    first_slot, last_slot = (np.array([start_s - site.longest_min_s, end_s]) // SLOT_S).astype(np.int64)
-    brief = (evidence.sizes[kept] >= LARGE_GROUP) & (last_slot - first_slot < BRIEF_SLOTS)
-    made, busy = [], set()
-    taken: dict[int, set[int]] = defaultdict(set)
-    for n in np.flatnonzero(brief | mutual).tolist():
-        keeper, joiner, slots = int(kept[n]), int(absorbed[n]), range(first_slot[n], last_slot[n] + 1)
-        if keeper in busy or joiner in busy or joiner in taken:
-            continue
-        if brief[n] and taken[keeper].isdisjoint(slots):
-            taken[keeper].update(slots)
-        elif keeper not in taken:
-            busy.add(keeper)
-        else:
-            continue
-        busy.add(joiner)
-        made.append(n)
-    return made
+    # Each group asks for its best partner among those that are in no near-tie.
+    is_free = rivals <= NEAR_TIE * top
+    free = np.flatnonzero(is_free[group] & is_free[partner] & (score > level))
+    asked = free[first_of_runs(group[free])]
+    favourite = np.full(len(top), -1)
+    favourite[group[asked]] = partner[asked]
+    absorbed, kept = group[asked], partner[asked]
+    log_odds = score[asked] - np.log1p(rivals[absorbed] + rivals[kept])
+    sizes = evidence.sizes[absorbed], evidence.sizes[kept]
+    viable = (log_odds > 0) & ((sizes[0] < sizes[1]) | ((sizes[0] == sizes[1]) & (absorbed > kept)))
+    made = viable & (favourite[kept] == absorbed)
+    if not network.has_limits:
+        made |= _joining_large(kept, absorbed, viable, made, evidence)
+    return (kept[made], absorbed[made], pair[asked[made]], log_odds[made]) if made.any() else None
 
 
-def _rival_odds(best: Ints, group: Ints, partner: Ints, score: Floats, evidence: Evidence) -> Floats:
-    """The odds, relative to each group's best partner, of its next best that exclude a better one."""
-    better, worse = _RANK_PAIRS
-    listed = np.minimum(best[:, None] + worse, len(group) - 1)
-    real = (listed == best[:, None] + worse) & (group[listed] == group[best, None])
-    owner, column = np.nonzero(real & (score[listed] > score[best, None] - RIVAL_REACH))
+def _rival_odds(
+    best: Ints, group: Ints, partner: Ints, odds: Floats, top: Floats, evidence: Evidence
+) -> Floats:
+    """The odds that each group gives up by joining its best partner."""
+    listed = best[:, None] + np.arange(1, RIVALS + 1)
+    owner, rank = np.nonzero((listed < len(group)) & (group[listed % len(group)] == group[best, None]))
     if not len(owner):
         return np.zeros(len(best))
-    rival = listed[owner, column]
-    exclusive = evidence.exclusive(partner[best[owner] + better[column]], partner[rival])
-    rival, once = np.unique(rival[exclusive], return_index=True)
-    owner = owner[exclusive][once]
-    return np.bincount(owner, np.exp(score[rival] - score[best[owner]]), len(best))
+    rival = listed[owner, rank]
+    kept = evidence.compatibility(group[rival], partner[best[owner]], partner[rival])
+    # A rival that has a better partner of its own is less of one.
+    wanted = odds[rival] / np.where(top[partner[rival]] > odds[rival], 1 + top[partner[rival]], 1)
+    return np.bincount(owner, (1 - kept) * wanted / (1 + kept * wanted), len(best))
+
+
+def _joining_large(kept: Ints, absorbed: Ints, viable: Flags, mutual: Flags, evidence: Evidence) -> Flags:
+    """A large group barely changes as it grows, so it may take in several at once that are apart in time."""
+    joining = np.zeros(len(kept), bool)
+    rows = np.flatnonzero(viable & (evidence.sizes[kept] >= 16 * evidence.sizes[absorbed]))
+    if len(rows) < 2:
+        return joining
+    rows = np.union1d(rows, np.flatnonzero(mutual))
+    start_s, end_s = evidence.span_s(absorbed[rows])
+    shift_s = kept[rows] * (end_s.max() + 1)
+    order = (start_s + shift_s).argsort()
+    start_s, end_s = (start_s + shift_s)[order], np.maximum.accumulate((end_s + shift_s)[order])
+    apart = start_s[1:] > end_s[:-1]
+    joining[rows[order]] = np.append(True, apart) & np.append(apart, True)
+    busy = np.concatenate([kept[joining | mutual], evidence.constrained])
+    return joining & ~np.isin(absorbed, busy) & ~np.isin(kept, absorbed[mutual])

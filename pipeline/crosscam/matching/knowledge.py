@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, model_validator
 
 from crosscam.errors import InputError
-from crosscam.matching.planes import fit_homography, spans_a_plane
+from crosscam.matching.homography import fit_homography, spans_a_plane
 from crosscam.validation import StrictModel
 
 Point = tuple[float, float]
@@ -72,7 +72,7 @@ class SiteKnowledge(StrictModel):
     links: tuple[KnownLink, ...] = ()
     apart: tuple[Annotated[tuple[str, ...], Field(min_length=2)], ...] = ()
     """Groups of cameras of which no two can see one object at the same time."""
-    horizon_s: PositiveFloat = 3600.0
+    horizon_s: PositiveFloat = 43_200.0
     """Someone who was not seen for longer gets a new identity. Time and memory grow with it."""
 
     def camera(self, name: str) -> CameraKnowledge:

@@ -5,97 +5,111 @@ from typing import Self
 
 import numpy as np
 
-from crosscam.matching.appearance import Space
-from crosscam.matching.arrays import Ints, sample_group_pairs
-from crosscam.matching.calibration import PAIRS, Calibration, seen_together
-from crosscam.matching.census import UNPROVEN_WEIGHT, Census
-from crosscam.matching.overlap import Overlap, learn_overlaps
-from crosscam.matching.pieces import Pieces
-from crosscam.matching.routes import Routes
-from crosscam.matching.site import Cue, Site
-from crosscam.matching.transits import Transits
+from crosscam.matching.arrays import (
+    NO_PAIRS,
+    Floats,
+    Ints,
+    WeightedPairs,
+    join_pairs,
+    pair_keys,
+    sample_group_pairs,
+    sample_pairs,
+)
+from crosscam.matching.calibration import PAIRS, Calibration
+from crosscam.matching.candidates import candidates
+from crosscam.matching.features import Normalisation, PooledFeatures, share_removed
+from crosscam.matching.motion import motion_log_ratio
+from crosscam.matching.negatives import between_identities
+from crosscam.matching.network import CameraNetwork, Cue
+from crosscam.matching.overlap import Overlap, learn_overlaps, overlap_log_ratio
+from crosscam.matching.segments import Segments
+from crosscam.matching.topology import Topology
 
-ASSUMED_MATCHES = 5.0
-"""How many others each piece is taken to match within the horizon, before any are found."""
-TENTATIVE_LOG_ODDS = 1.0
-"""Learning from sure matches alone would overrate how alike matches look, so likely ones are added."""
-CAUTIOUS_DOUBT = 2.0
-"""Online, a pair is tried again at every new crop, and one lucky try would join two cameras for good."""
+MOST_EXCESS = 1.0
+"""Unlinked pairs may be this much more alike than assumed, in log-odds. Beyond it, some are matches."""
 
 
 @dataclass(frozen=True)
 class SiteModel:
-    space: Space
+    normalisation: Normalisation
     calibration: Calibration
-    transits: Transits
-    routes: Routes
+    topology: Topology
     overlaps: tuple[Overlap, ...]
-    pieces: int
+    by_size: Floats
+    """The log-odds that joining adds for two lone sightings, for one and a group, and for two groups."""
+    segments: int
     """How many it was learned from."""
 
     @classmethod
-    def first_guess(cls, pieces: Pieces, site: Site) -> Self:
-        """From appearance alone, before anything is linked."""
-        census = Census.of(pieces, site)
-        space = Space.learn(pieces, np.unique(pieces["track"], return_inverse=True)[1], census.people, site)
-        calibration = census.assumed(site).fitted(space.looks(pieces[census.rows], site), census.strangers)
-        rows = np.arange(len(pieces))
-        following = pieces["start_s"].searchsorted(pieces["end_s"] + site.knowledge.horizon_s, "right") - rows
-        flat = np.log(min(1, max(ASSUMED_MATCHES / following.mean(), max(census.people.max(), 1) ** -2.0)))
-        return cls(
-            space,
-            calibration,
-            Transits.flat(float(flat)),
-            Routes.unknown(),
-            _overlaps(pieces, rows, site, ()),
-            len(pieces),
-        )
+    def fit(
+        cls,
+        segments: Segments,
+        identity: Ints | None,
+        count: tuple[Floats, WeightedPairs],
+        overlaps: tuple[Overlap, ...],
+        normalisation: Normalisation | None,
+        network: CameraNetwork,
+    ) -> tuple[Self, PooledFeatures, tuple[Ints, Ints]]:
+        """From the identities so far, if any, `count_people`, overlaps to try, and any normalisation to keep.
 
-    def refined(self, pieces: Pieces, identity: Ints, site: Site) -> Self:
-        """Learned again, taking these identities as true."""
-        census = Census.of(pieces, site)
-        space = Space.learn(pieces, identity, census.people, site)
+        It also gives the features and the candidate pairs, which linking needs next.
+        """
+        people, negatives = count
+        by_size, matches = np.zeros(3), NO_PAIRS
+        if identity is None:
+            identity = segments["track"]
+        else:
+            by_size, negatives = _size_prior(segments, identity), between_identities(segments, identity)
+            first, second, _ = sample_group_pairs(identity, PAIRS)
+            apart = segments["track"][first] != segments["track"][second]
+            matches = first[apart], second[apart], 2 / np.bincount(identity)[identity[first[apart]]]
+        normalisation = normalisation or Normalisation.fit(segments, identity, people, network)
+        normalisation = normalisation.with_cohort(segments, identity, network)
+        features = normalisation.features(segments, network)
+        removed = share_removed(people.max(axis=0)) * (Cue.CAMERA in network.cues)
+        calibration = Calibration.fit(features, negatives, matches, removed, float(people.max()))
+        overlaps = learn_overlaps(segments, identity, network, overlaps)
 
-        first, second = np.random.default_rng(0).integers(
-            len(pieces), size=(2, min(PAIRS, len(pieces) ** 2 // 2))
-        )
-        one, other = (identity[rows] for rows in seen_together(pieces))
-        proven = np.isin(identity[first] << 32 | identity[second], [one << 32 | other, other << 32 | one])
-        differ = identity[first] != identity[second]
-        strangers = first[differ], second[differ], np.where(proven, 1, UNPROVEN_WEIGHT)[differ]
-        first, second, _ = sample_group_pairs(identity, PAIRS)
-        apart = pieces["track"][first] != pieces["track"][second]
-        matches = first[apart], second[apart], 2 / np.bincount(identity)[identity[first[apart]]]
-        calibration = census.assumed(site).fitted(space.looks(pieces, site), strangers, matches)
+        likely = candidates(segments, features, network.knowledge.horizon_s)
+        pairs = first, second, weight = _possible_matches(segments, likely, network)
+        log_ratio = calibration.log_ratio(features, first, second)
+        # Likelihood ratios average 1 over non-matches. Were it more, EM would take look-alikes for returns.
+        unlinked = weight * (identity[first] != identity[second])
+        ratios = np.exp(np.minimum(log_ratio, np.log(5 * len(segments))))
+        excess = float(np.log((unlinked @ ratios + 10) / (unlinked.sum() + 10)).clip(0, MOST_EXCESS))
+        log_ratio += motion_log_ratio(segments, first, second, network) - excess
+        log_ratio += overlap_log_ratio(overlaps, segments, first, second)
+        topology = Topology.fit(segments, pairs, log_ratio, identity, network)
+        calibration = replace(calibration, excess=excess)
+        return cls(normalisation, calibration, topology, overlaps, by_size, len(segments)), features, likely
 
-        transits = Transits.learn(pieces, identity, site)
-        routes = (
-            Routes.learn(pieces, identity, len(site.cameras.names))
-            if Cue.ROUTES in site.cues
-            else Routes.unknown()
-        )
-        return type(self)(
-            space,
-            calibration,
-            transits,
-            routes,
-            _overlaps(pieces, identity, site, self.overlaps),
-            len(pieces),
-        )
-
-    def tentative(self) -> Self:
-        """More willing to link, and open to routes that are not yet proven."""
-        return replace(self, transits=self.transits.raised(TENTATIVE_LOG_ODDS), routes=self.routes.doubted(0))
-
-    def cautious(self) -> Self:
-        """For joins that cannot be undone. Learning stays tentative, so a real route is still proven."""
-        return replace(self, routes=self.routes.doubted(CAUTIOUS_DOUBT))
-
-    def knows_cameras(self, pieces: Pieces) -> bool:
-        return bool(pieces["camera"].max() < len(self.space.camera_bias) - 1)
+    def size_log_odds(self, tracks_1: Floats, tracks_2: Floats) -> Floats:
+        return self.by_size[(tracks_1 > 1).astype(int) + (tracks_2 > 1)]
 
 
-def _overlaps(
-    pieces: Pieces, identity: Ints, site: Site, earlier: tuple[Overlap, ...]
-) -> tuple[Overlap, ...]:
-    return learn_overlaps(pieces, identity, site, earlier) if Cue.OVERLAP in site.cues else ()
+def _possible_matches(segments: Segments, likely: tuple[Ints, Ints], network: CameraNetwork) -> WeightedPairs:
+    """All the likely pairs, and a weighted sample of the others within the horizon."""
+    keys = np.unique(pair_keys(*likely))
+    reach = segments["start_s"].searchsorted(segments["end_s"] + network.knowledge.horizon_s, "right")
+    first, second, weight = sample_pairs(reach, 10 * PAIRS)
+    others = ~np.isin(pair_keys(first, second), keys)
+    first, second, weight = join_pairs(
+        (*np.divmod(keys, 1 << 32), np.ones(len(keys))), (first[others], second[others], weight[others])
+    )
+    gap_s = segments["start_s"][second] - segments["end_s"][first]
+    possible = ~network.too_soon(segments["camera"][first], segments["camera"][second], gap_s)
+    possible &= segments["track"][first] != segments["track"][second]
+    return first[possible], second[possible], weight[possible]
+
+
+def _size_prior(segments: Segments, identity: Ints) -> Floats:
+    """From the chance that one sighting has a second, and that any later one has a next.
+
+    The topology gives the odds of a pair whatever else is known of the two. These allow for that knowledge.
+    """
+    sizes = np.unique(np.unique(identity << 32 | segments["track"]) >> 32, return_counts=True)[1]
+    second = ((sizes > 1).sum() + 1) / (len(sizes) + 2)
+    later = ((sizes - 2).clip(0).sum() + 2 * second) / ((sizes - 1).sum() + 2)
+    pairs_each = ((sizes * (sizes - 1) / 2).sum() + 1) / (sizes.sum() + 1)
+    odds = second * (1 - later) / (1 - second) ** 2, later / (1 - second), later**2 / second / (1 - later)
+    return np.log(np.array(odds) * sizes.mean() / pairs_each)

@@ -1,33 +1,40 @@
 """Matching with the whole recording in view."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
+from crosscam.matching.candidates import candidates
 from crosscam.matching.cleaning import is_dropped, split, without_bad_samples
-from crosscam.matching.clustering import Join
-from crosscam.matching.conclusions import camera_links, explain, overlapping_cameras
+from crosscam.matching.clustering import Grouping, cluster
+from crosscam.matching.conclusions import Pieces, camera_links
+from crosscam.matching.constraints import RowConstraints, required_cuts
+from crosscam.matching.fragments import counted
 from crosscam.matching.knowledge import SiteKnowledge
-from crosscam.matching.learning import learn, link
-from crosscam.matching.memory import recall, remember
-from crosscam.matching.pieces import Pieces, tabulate
-from crosscam.matching.records import Constraint, Matching, Piece, Tracklet
-from crosscam.matching.site import Cue, Site
-
-ROUNDS = 5
-LARGE_SITE_ROUNDS = 3
-LARGE_SITE_PIECES = 20_000
+from crosscam.matching.learned import LearnedModels
+from crosscam.matching.model import SiteModel
+from crosscam.matching.network import Cue
+from crosscam.matching.records import Constraint, Link, Matching, Piece, Tracklet
+from crosscam.matching.segments import Segments, tabulate
 
 
+class _Matched(NamedTuple):
+    segments: Segments
+    grouping: Grouping
+    model: SiteModel | None
+
+
+# BLAS threads spin while they wait for each other, which on busy cores turns 0.1 s into 10.
+@threadpool_limits.wrap(limits=1, user_api="blas")
 def match_offline(
     tracklets: Iterable[Tracklet],
     knowledge: SiteKnowledge,
     learned: Mapping[str, Any] | None = None,
     without: Collection[Cue] = (),
-    constraints: Iterable[Constraint] = (),
+    constraints: Sequence[Constraint] = (),
 ) -> Matching:
     """Give every piece of every tracklet an identity. Times go in and come out on each camera's own clock.
 
@@ -35,62 +42,47 @@ def match_offline(
     """
     populations = defaultdict(list)
     for tracklet in sorted(tracklets, key=lambda t: (t.start_s, t.camera, t.track)):
-        if not is_dropped(tracklet, knowledge, without):
+        if not is_dropped(tracklet, knowledge):
             tracklet = without_bad_samples(tracklet)
             populations[tracklet.population].append(tracklet)
 
-    parts = populations.pop("", [])  # With nothing to compare, each is an identity of its own.
-    identities = list(range(len(parts)))
-    joins: list[Join] = []
-    models = {}
-    for population, members in sorted(populations.items()):
-        site, earlier = recall(learned, population, knowledge, without)
-        pieces = _pieces(members, site)
-        model = learn(pieces, site, earlier, ROUNDS if len(pieces) < LARGE_SITE_PIECES else LARGE_SITE_ROUNDS)
-        models[population] = site, model
-        identity, joined = link(pieces, model, site)
-        offset = len(parts)
-        parts += pieces["tracklet"].tolist()
-        identities += (identity + offset).tolist()
-        joins += [join._replace(kept=join.kept + offset, absorbed=join.absorbed + offset) for join in joined]
+    models = LearnedModels(learned, knowledge, without)
+    matched = [_match(name, populations[name], models, constraints) for name in sorted(populations)]
+    _number(matched)
 
-    found, rows = _numbered(parts, identities, knowledge)
-    links = explain(found, rows, joins)
-    return Matching(
-        found,
-        links,
-        {},
-        camera_links(found, links, overlapping_cameras(models.values()), knowledge),
-        remember(learned, models),
-    )
-
-
-def _pieces(tracklets: list[Tracklet], site: Site) -> Pieces:
-    parts = split(tracklets) if Cue.SPLITTING in site.cues else [[tracklet] for tracklet in tracklets]
-    tracks = [track for track, of_track in enumerate(parts) for _ in of_track]
-    pieces = tabulate([part for of_track in parts for part in of_track], tracks, site)
-    sizes = np.bincount(tracks)
-    ends = pieces["start_s"][sizes.cumsum() - sizes], pieces["end_s"][sizes.cumsum() - 1]
-    pieces["track_s"] = np.column_stack(ends)[tracks]
-    return pieces[pieces["start_s"].argsort(kind="stable")]
-
-
-def _numbered(
-    parts: list[Tracklet], identities: list[int], knowledge: SiteKnowledge
-) -> tuple[list[Piece], list[int]]:
-    """Pieces in order of start, with needless cuts healed, and the part with which each begins."""
-    start_s = [part.start_s + knowledge.camera(part.camera).clock_offset_s for part in parts]
     pieces: list[Piece] = []
-    rows = []
-    numbers: dict[int, int] = {}
-    latest: dict[tuple[str, int], int] = {}
-    for row in sorted(range(len(parts)), key=start_s.__getitem__):
-        part, identity = parts[row], numbers.setdefault(identities[row], len(numbers) + 1)
-        at = latest.get((part.camera, part.track))
-        if at is not None and pieces[at].identity == identity:
-            pieces[at] = replace(pieces[at], end_s=part.end_s)
-        else:
-            latest[part.camera, part.track] = len(pieces)
-            pieces.append(Piece(part.camera, part.track, part.start_s, part.end_s, identity))
-            rows.append(row)
-    return pieces, rows
+    links: list[Link] = []
+    uncounted: set[int] = set()
+    for segments, grouping, model in matched:
+        uncounted.update(segments["identity"][~counted(segments, grouping)].tolist())
+        own = Pieces(segments)
+        if model:
+            links += own.links(np.arange(len(own.first)), model, models.network, len(pieces))
+        pieces += own.records(slice(None))
+    topology = camera_links(pieces, links, models.overlapping(), knowledge)
+    return Matching(pieces, links, {}, topology, models.to_json(), uncounted)
+
+
+def _match(
+    population: str, tracklets: list[Tracklet], models: LearnedModels, constraints: Sequence[Constraint]
+) -> _Matched:
+    network = models.network
+    is_cut = population and Cue.SPLITTING in network.cues
+    parts = split(tracklets, required_cuts(constraints)) if is_cut else [[each] for each in tracklets]
+    segments = tabulate(zip(range(len(parts)), tracklets, parts, strict=True), network)
+    if not population:  # With nothing to compare, each is an identity of its own.
+        return _Matched(segments, Grouping.alone(len(segments)), None)
+    model = models.fit(population, segments, constraints)
+    features = model.normalisation.features(segments, network)
+    pairs = candidates(segments, features, network.knowledge.horizon_s)
+    alone, rules = np.arange(len(segments)), RowConstraints.of(constraints, segments)
+    return _Matched(segments, cluster(segments, features, alone, pairs, rules, model, network), model)
+
+
+def _number(matched: list[_Matched]) -> None:
+    """Number the groups of all populations from 1, in order of first sighting."""
+    groups = [np.unique(each.grouping.group, return_index=True, return_inverse=True)[1:] for each in matched]
+    starts_s = [each.segments["start_s"][first] for each, (first, _) in zip(matched, groups, strict=True)]
+    numbers = np.concatenate([[], *starts_s]).argsort(kind="stable").argsort() + 1
+    for each, (first, within) in zip(matched, groups, strict=True):
+        each.segments["identity"], numbers = numbers[within], numbers[len(first) :]

@@ -1,137 +1,43 @@
-"""Matching from the past alone: a track is named within seconds, and later merges are announced."""
+"""Live matching: the same matcher, run every few seconds over what has changed."""
 
-import heapq
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
 from crosscam.matching.cleaning import between, is_dropped, without_bad_samples
-from crosscam.matching.clustering import Join
-from crosscam.matching.conclusions import camera_links, explain, overlapping_cameras
-from crosscam.matching.gallery import Gallery
+from crosscam.matching.clustering import Grouping
+from crosscam.matching.fragments import counted
+from crosscam.matching.incremental import RECENT_S, IncrementalMatcher
 from crosscam.matching.knowledge import SiteKnowledge
-from crosscam.matching.memory import recall, remember
-from crosscam.matching.model import SiteModel
-from crosscam.matching.numbering import assign_numbers
-from crosscam.matching.offline import match_offline
-from crosscam.matching.records import (
-    Anchor,
-    AnchoredLink,
-    Constraint,
-    Matching,
-    Merge,
-    Piece,
-    Revision,
-    TrackKey,
-    Tracklet,
-)
-from crosscam.matching.site import Cue, Site
+from crosscam.matching.learned import LearnedModels
+from crosscam.matching.network import Cue
+from crosscam.matching.records import Constraint, Piece, Revision, TrackKey, Tracklet
+from crosscam.matching.segments import Segments, tabulate
 
 NAMING_S = 2.0
-"""A track is named at its first update after this age, or when it ends."""
-UPDATE_S = 1.0
-HELD_TRACKS = 2048
+"""A track gets its first identity at this age, or when it ends."""
+PERIOD_S = 2.0
+"""So often, all that is recent is matched again."""
 
 
-@dataclass(frozen=True, slots=True)
-class Named:
-    """A track's first identity. `join` says why, if that identity was already known."""
-
-    camera: str
-    track: int
-    identity: int
-    join: Join | None
+@dataclass(slots=True)
+class _Track:
+    number: int
+    """Unique over all cameras."""
+    tracklet: Tracklet
+    ended: bool = False
+    changed: bool = True
+    is_named: bool = False
+    unmatched: Segments | None = None
+    """Its one row, if it was named while it had no embedding to be matched by."""
 
 
 class OnlineMatcher:
-    """Provisional: matches all that it holds again whenever something is due."""
-
-    def __init__(
-        self,
-        knowledge: SiteKnowledge,
-        learned: Mapping[str, Any] | None = None,
-        without: Collection[Cue] = (),
-        next_identity: int = 1,
-    ) -> None:
-        self._knowledge, self._prior, self._without = knowledge, learned, without
-        self.next_identity = next_identity
-        self._last = Matching(learned=dict(learned or {}))
-        self._held: dict[TrackKey, Tracklet] = {}
-        self._changed: dict[TrackKey, bool] = {}
-        self._pieces: dict[TrackKey, list[Piece]] = {}
-        self._restored: dict[TrackKey, list[Piece]] = {}
-        self._matched_s = float("-inf")
-
-    def __len__(self) -> int:
-        return len(self._held)
-
-    def observe(self, tracklet: Tracklet, ended: bool) -> None:
-        self._held[tracklet.camera, tracklet.track] = tracklet
-        self._changed[tracklet.camera, tracklet.track] = ended
-
-    def restore(self, tracklets: Iterable[Tracklet], pieces: Iterable[Piece], now_s: float) -> None:
-        self._held = {(each.camera, each.track): each for each in tracklets}
-        for piece in pieces:
-            self._pieces.setdefault((piece.camera, piece.track), []).append(piece)
-        self._restored = dict(self._pieces)
-
-    def constrain(self, constraints: Iterable[Constraint]) -> None:
-        pass
-
-    def forget(self, identities: Collection[int]) -> None:
-        for key, pieces in list(self._pieces.items()):
-            if all(piece.identity in identities for piece in pieces):
-                del self._pieces[key], self._held[key]
-                self._changed.pop(key, None)
-
-    def learned(self) -> dict[str, Any]:
-        return self._last.learned
-
-    def overlapping(self) -> set[frozenset[str]]:
-        return {frozenset((c.from_camera, c.to_camera)) for c in self._last.camera_links if c.overlapping}
-
-    def _parts(self, whole: Tracklet) -> list[Tracklet]:
-        pieces = self._restored.get((whole.camera, whole.track), [])
-        return [between(whole, p.start_s, p.end_s) for p in pieces] if len(pieces) > 1 else [whole]
-
-    def match(self, now_s: float, final: bool = False) -> Revision:
-        def age_s(key: TrackKey) -> float:
-            return now_s - self._held[key].start_s - self._knowledge.camera(key[0]).clock_offset_s
-
-        ripe = {key for key, ended in self._changed.items() if ended or age_s(key) >= NAMING_S - 1e-6}
-        urgent = any(self._changed[key] or key not in self._pieces for key in ripe)
-        if not (final or urgent or (ripe and now_s >= self._matched_s + 3)):
-            return Revision()
-        self._matched_s = now_s
-        self._changed = {key: ended for key, ended in self._changed.items() if key not in ripe}
-        held = [each for key, each in self._held.items() if key not in self._changed]
-        held = [part for each in held for part in self._parts(each)]
-        self._last = found = match_offline(held, self._knowledge, self._prior, self._without)
-        overlap: dict[tuple[int, int], float] = defaultdict(float)
-        for new in found.pieces:
-            for old in self._pieces.get((new.camera, new.track), ()):
-                if (shared_s := min(old.end_s, new.end_s) - max(old.start_s, new.start_s)) >= 0:
-                    overlap[old.identity, new.identity] += shared_s + 1e-3
-        numbers, aliases = assign_numbers(overlap, (p.identity for p in found.pieces), self.next_identity)
-        self.next_identity = max([self.next_identity - 1, *numbers.values()]) + 1
-        tracks: dict[TrackKey, list[Piece]] = defaultdict(list)
-        for piece in found.pieces:
-            tracks[piece.camera, piece.track].append(replace(piece, identity=numbers[piece.identity]))
-        self._pieces |= tracks
-        anchors = [Anchor(p.camera, p.track, p.start_s) for p in found.pieces]
-        return Revision(
-            [Merge(old, new, 0.9) for old, new in aliases.items()],
-            dict(tracks),
-            [
-                AnchoredLink(anchors[k.earlier], anchors[k.later], k.confidence, k.reasons)
-                for k in found.links
-            ],
-            dict.fromkeys(numbers.values(), True),
-        )
-
-
-class _GreedyMatcher:
     """Holds the tracks of the last `horizon_s` seconds, and a bounded number more to learn from."""
 
     def __init__(
@@ -141,143 +47,131 @@ class _GreedyMatcher:
         without: Collection[Cue] = (),
         next_identity: int = 1,
     ) -> None:
-        self._knowledge, self._learned, self._without = knowledge, learned, without
-        self._galleries: dict[str, Gallery] = {}
-        self._open: dict[tuple[str, int], int] = {}  # The identity of each named track that has not ended.
-        self._next_identity = next_identity
+        self.next_identity = next_identity
+        """The lowest number that was never given."""
+        self._knowledge, self._models = knowledge, LearnedModels(learned, knowledge, without)
+        self._populations: dict[str, IncrementalMatcher] = {}
+        self._recent: dict[TrackKey, _Track] = {}
+        self._numbers = count()
+        self._constraints: list[Constraint] = []
+        self._are_constraints_new = False
+        self._revised_s = -np.inf
+        self._libraries = ThreadpoolController()
 
     def __len__(self) -> int:
         """How many tracks are held."""
-        return sum(map(len, self._galleries.values()))
+        galleries = (population.gallery for population in self._populations.values())
+        return sum(len(np.unique(gallery.segments["track"][gallery.in_order()])) for gallery in galleries)
 
-    def observe(self, tracklet: Tracklet, ended: bool, now_s: float) -> tuple[Named | None, list[Join]]:
-        """Take in all that is known so far of one track, at a time on the site's clock.
-
-        Gives the track's name if it gets one now, and any merges of identities that were named before.
-        """
+    def observe(self, tracklet: Tracklet, ended: bool) -> None:
+        """Note all that is known so far of a track."""
         key = tracklet.camera, tracklet.track
-        is_new = key not in self._open
-        if is_new:
-            age_s = now_s - tracklet.start_s - self._knowledge.camera(tracklet.camera).clock_offset_s
-            too_young = not ended and age_s < NAMING_S - 1e-6
-            if too_young or is_dropped(tracklet, self._knowledge, self._without):
-                return None, []
-        identity = self._open.setdefault(key, self._next_identity)
+        track = self._recent.get(key) or self._recent.setdefault(key, _Track(next(self._numbers), tracklet))
+        track.tracklet, track.ended, track.changed = without_bad_samples(tracklet), ended, True
 
-        tracklet = without_bad_samples(tracklet)
-        merges = []
-        if population := tracklet.population:
-            merges = self._gallery(population).observe(tracklet, identity, ended, now_s)
-        for merge in merges:
-            self._open.update(
-                {track: merge.kept for track, held in self._open.items() if held == merge.absorbed}
-            )
+    def match(self, now_s: float, final: bool = False) -> Revision:
+        """Match whatever is due at this time on the site's clock, which is often nothing.
 
-        named = None
-        if is_new:
-            # A number that is merged away before anyone hears of it is used again.
-            join = next((merge for merge in merges if merge.absorbed == identity), None)
-            named = Named(*key, self._open[key], join)
-            merges = [merge for merge in merges if merge is not join]
-            self._next_identity += join is None
-        if ended:
-            del self._open[key]
-        return named, merges
+        With `final`, the latest segments are learned from and matched as a recording is.
+        """
+        everything, self._are_constraints_new = final or self._are_constraints_new, False
+        is_periodic = everything or now_s >= self._revised_s + PERIOD_S
+        since_s = -np.inf if everything else np.inf
+        due: dict[str, list[_Track]] = defaultdict(list)
+        for track in self._recent.values():
+            if track.changed and self._is_due(track, now_s, is_periodic):
+                if is_periodic and track.is_named:
+                    since_s, self._revised_s = min(since_s, now_s - RECENT_S), now_s
+                track.changed = False
+                if track.is_named or not is_dropped(track.tracklet, self._knowledge):
+                    track.is_named = True
+                    due[track.tracklet.population].append(track)
 
-    def restore(self, named: Iterable[tuple[Tracklet, int]], now_s: float) -> None:
-        """Before the first `observe`, take back the ended tracks of an earlier run with their identities."""
+        revision = Revision()
+        for track in due.pop("", ()):
+            self._name_alone(track, revision)
+        for population in sorted({*due, *self._populations} if everything else due):
+            with self._libraries.limit(limits=1, user_api="blas"):  # The cameras need the other cores.
+                self._match(population, due[population], since_s, now_s, revision)
+        for key, track in list(self._recent.items()):
+            if track.ended and self._site_time_s(track, track.tracklet.end_s) < now_s - RECENT_S:
+                del self._recent[key]
+        return revision
+
+    def restore(self, tracklets: Iterable[Tracklet], pieces: Iterable[Piece], now_s: float) -> None:
+        """Before the first `observe`, take back the ended tracks of an earlier run, as they were cut."""
+        of_track = defaultdict(list)
+        for piece in pieces:
+            of_track[piece.camera, piece.track].append(piece)
+            self.next_identity = max(self.next_identity, piece.identity + 1)
         populations = defaultdict(list)
-        for tracklet, identity in sorted(named, key=lambda pair: pair[0].start_s):
-            self._next_identity = max(self._next_identity, identity + 1)
-            tracklet = without_bad_samples(tracklet)
-            if population := tracklet.population:
-                populations[population].append((tracklet, identity))
-        for population, members in populations.items():
-            tracklets, identities = zip(*members, strict=True)
-            self._gallery(population).restore(tracklets, identities, now_s)
+        for tracklet in map(without_bad_samples, tracklets):
+            parts = [between(tracklet, p.start_s, p.end_s) for p in of_track[tracklet.camera, tracklet.track]]
+            populations[tracklet.population].append((next(self._numbers), tracklet, parts))
+        populations.pop("", None)
+        identities = {(p.camera, p.track, p.start_s): p.identity for own in of_track.values() for p in own}
+        for population, tracks in populations.items():
+            segments = tabulate(tracks, self._models.network)
+            segments["identity"] = [identities[t.camera, t.track, t.start_s] for t in segments["tracklet"]]
+            self._population(population).gallery.add(segments, now_s)
+
+    def constrain(self, constraints: Iterable[Constraint]) -> None:
+        """Put these in place of the constraints in force."""
+        constraints = list(constraints)
+        self._are_constraints_new |= constraints != self._constraints
+        self._constraints = constraints
 
     def forget(self, identities: Collection[int]) -> None:
-        """Drop their tracks. One that is still open is named afresh at its next update."""
-        self._open = {track: identity for track, identity in self._open.items() if identity not in identities}
-        for gallery in self._galleries.values():
-            gallery.forget(identities)
+        """Drop their segments. A track that is still open is named afresh."""
+        for population in self._populations.values():
+            population.gallery.drop(np.isin(population.gallery.segments["identity"], list(identities)))
 
     def learned(self) -> dict[str, Any]:
         """What a later run can start from, as JSON data."""
-        return remember(self._learned, self.models())
+        return self._models.to_json()
 
-    def models(self) -> dict[str, tuple[Site, SiteModel]]:
-        return {
-            name: (gallery.site, gallery.model) for name, gallery in self._galleries.items() if gallery.model
-        }
+    def overlapping(self) -> set[frozenset[str]]:
+        return self._models.overlapping()
 
-    def _gallery(self, population: str) -> Gallery:
-        if population not in self._galleries:
-            self._galleries[population] = Gallery(
-                *recall(self._learned, population, self._knowledge, self._without)
+    def _is_due(self, track: _Track, now_s: float, is_periodic: bool) -> bool:
+        if track.ended or (track.is_named and is_periodic):
+            return True
+        return (
+            not track.is_named and now_s - self._site_time_s(track, track.tracklet.start_s) > NAMING_S - 1e-6
+        )
+
+    def _site_time_s(self, track: _Track, time_s: float) -> float:
+        return time_s + self._knowledge.camera(track.tracklet.camera).clock_offset_s
+
+    def _match(self, name: str, due: list[_Track], since_s: float, now_s: float, revision: Revision) -> None:
+        population = self._population(name)
+        for track in due:
+            if track.unmatched is not None:
+                population.gallery.add(track.unmatched, now_s)
+                track.unmatched = None
+        tracklets = {track.number: track.tracklet for track in due}
+        recent = [track for track in self._recent.values() if track.is_named]
+        if tracklets:
+            others = (
+                t.tracklet for t in recent if t.number not in tracklets and t.tracklet.population == name
             )
-        return self._galleries[population]
+            population.update(tracklets, others, self._constraints, now_s)
+        open_tracks = [track.number for track in recent if not track.ended]
+        self.next_identity = population.match(
+            since_s, open_tracks, self._constraints, now_s, self.next_identity, revision
+        )
 
+    def _name_alone(self, track: _Track, revision: Revision) -> None:
+        identity = self.next_identity if track.unmatched is None else int(track.unmatched["identity"][0])
+        self.next_identity = max(self.next_identity, identity + 1)
+        whole = track.tracklet
+        track.unmatched = tabulate([(track.number, whole, [whole])], self._models.network)
+        track.unmatched["identity"] = identity
+        key = whole.camera, whole.track
+        revision.tracks[key] = [Piece(*key, whole.start_s, whole.end_s, identity)]
+        revision.counted[identity] = bool(counted(track.unmatched, Grouping.alone(1))[0])
 
-def match_online(
-    tracklets: Iterable[Tracklet],
-    knowledge: SiteKnowledge,
-    learned: Mapping[str, Any] | None = None,
-    without: Collection[Cue] = (),
-    constraints: Iterable[Constraint] = (),
-) -> Matching:
-    """Replay tracklets through an `OnlineMatcher` as they would have arrived. See `match_offline`."""
-    ordered = sorted(
-        tracklets, key=lambda t: (t.start_s + knowledge.camera(t.camera).clock_offset_s, t.track, t.camera)
-    )
-    matcher = _GreedyMatcher(knowledge, learned, without)
-    first_identity: dict[int, int] = {}
-    groups: dict[int, int] = {}
-    joins: list[Join] = []
-    for now_s, row, so_far, ended in _replay(ordered, knowledge):
-        named, merges = matcher.observe(so_far, ended, now_s)
-        if named:
-            first_identity[row] = groups[row] = named.identity
-            if named.join:
-                groups[row] = -1 - row  # It never had an identity of its own.
-                joins.append(named.join._replace(absorbed=groups[row]))
-        joins += merges
-
-    aliases: dict[int, int] = {}
-    for join in reversed(joins):
-        if join.absorbed > 0:
-            aliases[join.absorbed] = aliases.get(join.kept, join.kept)
-    rows = sorted(first_identity)
-    pieces = [
-        Piece(t.camera, t.track, t.start_s, t.end_s, aliases.get(first, first), first)
-        for t, first in ((ordered[row], first_identity[row]) for row in rows)
-    ]
-    links = explain(pieces, [groups[row] for row in rows], joins)
-    return Matching(
-        pieces,
-        links,
-        aliases,
-        camera_links(pieces, links, overlapping_cameras(matcher.models().values()), knowledge),
-        matcher.learned(),
-    )
-
-
-def _replay(ordered: list[Tracklet], knowledge: SiteKnowledge) -> Iterator[tuple[float, int, Tracklet, bool]]:
-    """(site time, row, the tracklet so far, whether it has ended), in time order.
-
-    A tracklet made elsewhere has no path to unfold, and arrives whole when it starts.
-    """
-    offsets_s = [knowledge.camera(tracklet.camera).clock_offset_s for tracklet in ordered]
-    due = [
-        (offset_s + (min(t.start_s + NAMING_S, t.end_s) if len(t.path) else t.start_s), row)
-        for row, (t, offset_s) in enumerate(zip(ordered, offsets_s, strict=True))
-    ]
-    heapq.heapify(due)
-    while due:
-        now_s, row = heapq.heappop(due)
-        tracklet, offset_s = ordered[row], offsets_s[row]
-        if not len(tracklet.path) or now_s >= tracklet.end_s + offset_s:
-            yield now_s, row, tracklet, True
-        else:
-            yield now_s, row, between(tracklet, tracklet.start_s, now_s - offset_s), False
-            heapq.heappush(due, (min(now_s + UPDATE_S, tracklet.end_s + offset_s), row))
+    def _population(self, name: str) -> IncrementalMatcher:
+        if name not in self._populations:
+            self._populations[name] = IncrementalMatcher(name, self._models)
+        return self._populations[name]

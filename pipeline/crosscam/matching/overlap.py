@@ -1,5 +1,6 @@
-"""Cameras that see the same ground: finding them, and asking whether two pieces stood in one place."""
+"""Cameras that see the same ground: finding them, and asking whether two segments stood in one place."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -7,17 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crosscam.matching.arrays import Flags, Floats, Ints, simultaneous
-from crosscam.matching.motion import nearness_log_odds
-from crosscam.matching.pieces import Pieces
-from crosscam.matching.planes import fit_homography, project
-from crosscam.matching.site import Site
+from crosscam.matching.homography import adjugate, fit_homography, project
+from crosscam.matching.motion import nearness_log_ratio
+from crosscam.matching.network import CameraNetwork, Cue
+from crosscam.matching.segments import Segments
 
 ROUTE_BASE = 1 << 14
 """A pair of cameras is coded as one number of two digits in this base."""
 MOMENTS = 8
-"""Two pieces are compared at so many moments of the time that they share."""
+"""Two segments are compared at so many moments of the time that they share."""
 SHORTEST_S = 1.0
-"""Pieces that share less time teach nothing."""
+"""Segments that share less time teach nothing."""
 PAIRS_TO_FIT = 1500
 TRIALS = 60
 AGREEING_SIZES = 0.25
@@ -38,10 +39,12 @@ class Overlap:
     match_median: float
     stranger_median: float
     """The usual distances between two views of one object, and of two, in units of their size."""
+    borrowed: bool = False
+    """It was shown by another kind of object on the same ground."""
 
 
 class _Together(NamedTuple):
-    """Where pairs of pieces stood at a few moments that both saw: (pairs, MOMENTS, 3) of x, y and size."""
+    """Where pairs of segments stood at a few moments that both saw: (pairs, MOMENTS, 3) of x, y and size."""
 
     here: Floats
     there: Floats
@@ -52,46 +55,54 @@ class _Together(NamedTuple):
 
     def distances(self, homography: Floats) -> Floats:
         """In units of the object's size, averaged over both pictures. NaN where feet are out of sight."""
-        ways = (homography, self.here, self.there), (np.linalg.pinv(homography), self.there, self.here)
+        ways = (homography, self.here, self.there), (adjugate(homography), self.there, self.here)
         forth, back = (
             np.linalg.norm(project(mapping, source[..., :2]) - target[..., :2], axis=-1) / target[..., 2]
             for mapping, source, target in ways
         )
         return (forth + back) / 2
 
+    def support(self, homography: Floats) -> float:
+        closeness = np.nan_to_num(1 / (1 + (self.distances(homography) / AGREEING_SIZES) ** 4))
+        return float(closeness.mean(axis=1) ** 2 @ np.sqrt(self.duration_s))
+
     def fit(self, chosen: Flags) -> Floats:
         return fit_homography(self.here[chosen][:, :2], self.there[chosen][:, :2])
 
 
-def overlap_log_odds(overlaps: tuple[Overlap, ...], pieces: Pieces, first: Ints, second: Ints) -> Floats:
+def overlap_log_ratio(overlaps: tuple[Overlap, ...], segments: Segments, first: Ints, second: Ints) -> Floats:
     """`first` starts no later than `second`."""
     log_odds = np.zeros(len(first))
     if not overlaps:
         return log_odds
-    asked, here, there, route = _across_cameras(pieces, first, second, 0.0)
+    asked, here, there, route = _across_cameras(segments, first, second, 0.0)
     for overlap in overlaps:
         rows = np.flatnonzero(route == _route(*overlap.cameras))
         if len(rows):
-            together = _together(pieces, here[rows], there[rows])
+            together = _together(segments, here[rows], there[rows])
             distances = together.distances(overlap.homography)
-            each = np.nan_to_num(nearness_log_odds(distances, overlap.match_median, overlap.stranger_median))
+            each = np.nan_to_num(nearness_log_ratio(distances, overlap.match_median, overlap.stranger_median))
             moments = together.duration_s / INDEPENDENT_S
             log_odds[asked[rows]] = each.mean(axis=1) * moments / np.sqrt(1 + moments)
     return log_odds
 
 
 def learn_overlaps(
-    pieces: Pieces, identity: Ints, site: Site, earlier: tuple[Overlap, ...]
+    segments: Segments, identity: Ints, network: CameraNetwork, earlier: tuple[Overlap, ...]
 ) -> tuple[Overlap, ...]:
     """Try each pair of cameras that has a given or earlier mapping, or showed several identities at once."""
-    fixed = np.flatnonzero(~np.isnan(pieces["frame_size"]))
-    first, second = (fixed[rows] for rows in simultaneous(pieces["start_s"][fixed], pieces["end_s"][fixed]))
-    _, here, there, route = _across_cameras(pieces, first, second, SHORTEST_S)
+    fixed = np.flatnonzero(~np.isnan(segments["frame_size"]))
+    if Cue.OVERLAP not in network.cues or not len(fixed):
+        return ()
+    first, second = (
+        fixed[rows] for rows in simultaneous(segments["start_s"][fixed], segments["end_s"][fixed])
+    )
+    _, here, there, route = _across_cameras(segments, first, second, SHORTEST_S)
     matched = identity[here] == identity[there]
     routes, matches = np.unique(route[matched], return_counts=True)
 
-    given = _given(site)
-    guesses = {overlap.cameras: overlap.homography for overlap in earlier} | given
+    given = _given(network)
+    guesses = {overlap.cameras: overlap.homography for overlap in earlier if not overlap.borrowed} | given
     overlaps = []
     for cameras in sorted({divmod(int(r), ROUTE_BASE) for r in routes[matches >= 3]} | guesses.keys()):
         rows = np.flatnonzero(route == _route(*cameras))[-PAIRS_TO_FIT:]
@@ -100,49 +111,52 @@ def learn_overlaps(
             if cameras in guesses:
                 overlaps.append(Overlap(cameras, guesses[cameras], AGREEING_SIZES, 6 * AGREEING_SIZES))
             continue
-        together = _together(pieces, here[rows], there[rows])
-        mapping = _search(together, np.flatnonzero(matched[rows]), guesses.get(cameras))
-        if mapping is not None and (overlap := _verified(cameras, mapping, together, matched[rows])):
-            overlaps.append(overlap)
-    return tuple(overlaps)
+        together = _together(segments, here[rows], there[rows])
+        for mappings in [guesses[cameras]] if cameras in guesses else [], _ransac(together, matched[rows]):
+            mapping = _best_refitted(together, mappings)
+            if mapping is not None and (overlap := _verified(cameras, mapping, together, matched[rows])):
+                overlaps.append(overlap)
+                break
+    borrowed = {overlap.cameras: overlap for overlap in earlier if overlap.borrowed}
+    return tuple((borrowed | {overlap.cameras: overlap for overlap in overlaps}).values())
 
 
 def _route(low: Any, high: Any) -> Any:
     return low * ROUTE_BASE + high
 
 
-def _given(site: Site) -> dict[tuple[int, int], Floats]:
+def _given(network: CameraNetwork) -> dict[tuple[int, int], Floats]:
     planes = [
-        (n, site.knowledge.camera(name).ground_from_pixels()) for n, name in enumerate(site.cameras.names)
+        (n, network.knowledge.camera(name).ground_from_pixels()) for n, name in enumerate(network.numbers)
     ]
     known = [(n, plane) for n, plane in planes if plane is not None]
     return {(a, b): np.linalg.solve(to_b, to_a) for (a, to_a), (b, to_b) in combinations(known, 2)}
 
 
 def _across_cameras(
-    pieces: Pieces, first: Ints, second: Ints, shortest_s: float
+    segments: Segments, first: Ints, second: Ints, shortest_s: float
 ) -> tuple[Ints, Ints, Ints, Ints]:
     """Which pairs two fixed cameras show at once; those pairs, lower camera first; and their routes."""
-    camera, end_s = pieces["camera"], pieces["end_s"]
-    shared_s = np.minimum(end_s[first], end_s[second]) - pieces["start_s"][second]
-    fixed = ~np.isnan(pieces["frame_size"][first] + pieces["frame_size"][second])
+    camera, end_s = segments["camera"], segments["end_s"]
+    shared_s = np.minimum(end_s[first], end_s[second]) - segments["start_s"][second]
+    fixed = ~np.isnan(segments["frame_size"][first] + segments["frame_size"][second])
     asked = np.flatnonzero((camera[first] != camera[second]) & (shared_s > shortest_s) & fixed)
     first, second = first[asked], second[asked]
     here, there = np.where(camera[first] < camera[second], (first, second), (second, first))
     return asked, here, there, _route(camera[here], camera[there])
 
 
-def _together(pieces: Pieces, here: Ints, there: Ints) -> _Together:
-    start_s = np.maximum(pieces["start_s"][here], pieces["start_s"][there])
-    duration_s = np.minimum(pieces["end_s"][here], pieces["end_s"][there]) - start_s
+def _together(segments: Segments, here: Ints, there: Ints) -> _Together:
+    start_s = np.maximum(segments["start_s"][here], segments["start_s"][there])
+    duration_s = np.minimum(segments["end_s"][here], segments["end_s"][there]) - start_s
     time_s = start_s[:, None] + duration_s[:, None] * (np.arange(MOMENTS) + 0.5) / MOMENTS
-    return _Together(_feet_at(pieces, here, time_s), _feet_at(pieces, there, time_s), duration_s)
+    return _Together(_feet_at(segments, here, time_s), _feet_at(segments, there, time_s), duration_s)
 
 
-def _feet_at(pieces: Pieces, rows: Ints, time_s: Floats) -> Floats:
+def _feet_at(segments: Segments, rows: Ints, time_s: Floats) -> Floats:
     """Lays the paths end to end on one time axis, so that one interpolation serves them all."""
     distinct, which = np.unique(rows, return_inverse=True)
-    paths = pieces["feet"][distinct]
+    paths = segments["feet"][distinct]
     first_s, last_s = np.array([(path[0, 0], path[0, -1]) for path in paths]).T
     shift_s = (last_s - first_s + 1).cumsum() - last_s
     feet = np.concatenate(paths, axis=1)
@@ -155,34 +169,33 @@ def _feet_at(pieces: Pieces, rows: Ints, time_s: Floats) -> Floats:
     return places
 
 
-def _search(together: _Together, seeds: Ints, guess: Floats | None) -> Floats | None:
-    """RANSAC over pairs of pieces that appearance has matched, each good try refitted to all that agree."""
+def _ransac(together: _Together, matched: Flags) -> Iterator[Floats]:
+    """The best few mappings through three pairs that appearance has matched. It works only when asked."""
     seen = np.isfinite(together.here[..., 0] + together.there[..., 0])
-    seeds = seeds[seen[seeds].sum(axis=1) >= MOMENTS // 2]
-    weight = np.sqrt(together.duration_s)
+    seeds = np.flatnonzero(matched & (seen.sum(axis=1) >= MOMENTS // 2))
+    weight = np.sqrt(together.duration_s[seeds])
     random = np.random.default_rng(0)
-    guesses, tries = [] if guess is None else [guess], []
+    tries = []
     for _ in range(TRIALS if len(seeds) >= 3 else 0):
         chosen = np.zeros_like(seen)
-        chosen[random.choice(seeds, 3, replace=False, p=weight[seeds] / weight[seeds].sum())] = True
+        chosen[random.choice(seeds, 3, replace=False, p=weight / weight.sum())] = True
         tries.append(together.fit(chosen & seen))
+    yield from sorted(tries, key=together.take(seeds).support)[-3:]
 
-    def support(mapping: Floats, among: _Together) -> float:
-        closeness = np.nan_to_num(1 / (1 + (among.distances(mapping) / AGREEING_SIZES) ** 4))
-        return float(closeness.mean(axis=1) ** 2 @ np.sqrt(among.duration_s))
 
-    seeded = together.take(seeds)
-    refined = []
-    for mapping in guesses + sorted(tries, key=lambda mapping: -support(mapping, seeded))[:3]:
-        refined.append(mapping)
+def _best_refitted(together: _Together, mappings: Iterable[Floats]) -> Floats | None:
+    """The best of these mappings, each as it is and refitted to all the pairs that agree with it."""
+    tried = []
+    for mapping in mappings:
+        tried.append(mapping)
         for _ in range(5):
             close = together.distances(mapping) < AGREEING_SIZES
             close &= _mostly(close)[:, None]
             if close.sum() < MOMENTS:
                 break
             mapping = together.fit(close)
-        refined.append(mapping)
-    return max(refined, key=lambda mapping: support(mapping, together), default=None)
+        tried.append(mapping)
+    return max(tried, key=together.support, default=None)
 
 
 def _mostly(close: Flags) -> Flags:
@@ -199,7 +212,10 @@ def _verified(
     duration_s = together.duration_s
     of_matched = duration_s[agreeing & matched].sum() / (duration_s[seen & matched].sum() + 1e-9)
     of_others = duration_s[agreeing & ~matched].sum() / (duration_s[seen & ~matched].sum() + 1e-9)
-    if agreeing.sum() < FEWEST_AGREEING or of_matched < max(0.5, 3 * of_others):
+    # Some mapping fits any few places, such as those of parked cars, however long they stay.
+    feet = together.here[agreeing][distances[agreeing] < AGREEING_SIZES]
+    places = len(np.unique(feet[:, :2] // (np.median(feet[:, 2]) / 2), axis=0)) if len(feet) else 0
+    if min(agreeing.sum(), places) < FEWEST_AGREEING or of_matched < max(0.5, 3 * of_others):
         return None
     match_median = max(float(np.nanmedian(distances[agreeing | matched])), 0.05)
     others = distances[seen & ~agreeing]

@@ -11,6 +11,13 @@ def project(homography: Floats, xy: Floats) -> Floats:
     return mapped[..., :2] / np.where(np.abs(depth) < 1e-12, 1e-12, depth)
 
 
+def adjugate(homography: Floats) -> Floats:
+    """The mapping back. It is the inverse but for its scale, and exists even where that does not."""
+    rows, columns = homography[[1, 2, 0, 1]], [1, 2, 0, 1]
+    grid = rows[:, columns]
+    return (grid[:-1, :-1] * grid[1:, 1:] - grid[:-1, 1:] * grid[1:, :-1]).T
+
+
 def fit_homography(source: Floats, target: Floats) -> Floats:
     """The least-squares mapping by the normalised direct linear transform (Hartley and Zisserman)."""
     from_source, from_target = _conditioner(source), _conditioner(target)

@@ -6,6 +6,7 @@ from benchmarks.reference import CHECKOUT, SCENES, scene, videos
 
 MADE = CHECKOUT / "runs/bench"
 TO_1080P = "scale=1920:1080:force_original_aspect_ratio=increase,crop=1920:1080,setsar=1"
+COPIES = {"": "null", "-mirrored": "hflip", "-reversed": "reverse"}
 X264 = ("-c:v", "libx264", "-preset", "veryfast", "-pix_fmt", "yuv420p")
 
 

@@ -1,21 +1,27 @@
-"""Time and memory of linking a simulated site: python -m benchmarks.linking [TRACKLETS ...]
+"""Time and memory of linking a simulated site: python -m benchmarks.linking [--online] [TRACKLETS ...]
 
 100 cameras stand on a ring. Each person passes a few in turn, during one day whatever their number.
 It runs the whole `link` command on a file of them, and needs about 5 kB of temporary disk for each tracklet.
+With --online it feeds them to the live matcher as they would come, and reports every three hours.
 """
 
 import csv
 import json
+import resource
 import sys
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from benchmarks.programs import python
+from crosscam.jobs.tracklet_file import Record
+from crosscam.matching import OnlineMatcher, SiteKnowledge
 from crosscam.scoring import identity_f1
 
 CAMERAS = 100
@@ -46,7 +52,31 @@ def simulate(count: int) -> Iterator[dict[str, Any]]:
             camera, start_s = (camera + 1) % CAMERAS, end_s + transits_s[camera] * random.lognormal(0, 0.2)
 
 
+def follow_live(count: int) -> None:
+    records = (Record(**record) for record in simulate(count))
+    # Half precision keeps the day that is still to come from hiding what the matcher holds.
+    tracklets = (record.tracklet(int(record.track), "person") for record in records)
+    waiting = [replace(tracklet, embeddings=tracklet.embeddings.astype(np.float16)) for tracklet in tracklets]
+    waiting.sort(key=lambda tracklet: -tracklet.end_s)
+    matcher, cpu_s, longest_s = OnlineMatcher(SiteKnowledge()), time.process_time(), 0.0
+    print("| Hour | Tracks held | CPU seconds | Longest step | Peak GB |\n|---|---|---|---|---|")
+    for now_s in range(2, DAY_S + 1, 2):
+        while waiting and waiting[-1].end_s <= now_s:
+            tracklet = waiting.pop()
+            matcher.observe(replace(tracklet, embeddings=tracklet.embeddings.astype(np.float32)), ended=True)
+        began_s = time.process_time()
+        matcher.match(now_s)
+        longest_s = max(longest_s, time.process_time() - began_s)
+        if now_s % (3 * 3600) == 0:
+            peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+            cells = now_s // 3600, len(matcher), round(time.process_time() - cpu_s), f"{longest_s:.1f} s"
+            print("|", *(f"{cell} |" for cell in cells), f"{peak_gb:.2f} |", flush=True)
+            cpu_s, longest_s = time.process_time(), 0.0
+
+
 def main() -> None:
+    if sys.argv[1:2] == ["--online"]:
+        return follow_live(int(sys.argv[2]) if sys.argv[2:] else 50_000)
     print("| Tracklets | Seconds | Peak GB | IDF1 |\n|---|---|---|---|")
     for count in list(map(int, sys.argv[1:])) or (50_000, 500_000):
         with tempfile.TemporaryDirectory() as folder:

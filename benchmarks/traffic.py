@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.footage import MADE, X264, ffmpeg
+from benchmarks.footage import COPIES, MADE, X264, ffmpeg
 from benchmarks.programs import python
 from benchmarks.reference import DATA, DETECTOR
 from benchmarks.traffic_scores import CORNERS, Scores, read_truth, score, true_vehicles
@@ -73,7 +73,6 @@ ROADS = {
         top_px=25,
     ),
 }
-COPIES = {"": "null", "-mirrored": "hflip", "-reversed": "reverse"}
 MIN_VISIBLE = 0.25
 """A camera's truth has the boxes of which it sees this share."""
 

@@ -4,13 +4,15 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from crosscam.matching import SiteKnowledge, Tracklet
+from crosscam.matching import Anchor, SiteKnowledge, Tracklet
+from crosscam.matching.homography import project
 from crosscam.matching.records import NO_PATH
 from crosscam.scoring import identity_f1
 from crosscam.updates import PATH_DTYPE
 
 NOTHING_KNOWN = SiteKnowledge()
 FRAME_WH = (640, 480)
+B_FROM_A = np.array([[-0.9, 0.1, 600], [0.05, 0.8, 40], [0, 0.0003, 1]])
 
 
 class Crowd:
@@ -28,7 +30,17 @@ class Crowd:
         return self._add(person, camera, start_s, end_s, looks, [start_s], NO_PATH, grey, fields)
 
     def walk(
-        self, person, camera, start_s, end_s, from_xy=(50, 300), to_xy=(590, 300), *, look=None, grey=False
+        self,
+        person,
+        camera,
+        start_s,
+        end_s,
+        from_xy=(50, 300),
+        to_xy=(590, 300),
+        *,
+        look=None,
+        grey=False,
+        **fields,
     ):
         """A tracklet with a straight path and a sample a second. `look` may be a function of time."""
         time_s = np.linspace(start_s, end_s, round((end_s - start_s) * 5) + 1)
@@ -39,7 +51,7 @@ class Crowd:
         path["xyxy"] = np.hstack([feet - (15, 80), feet + np.array([15, 0])])
         looks = [look(t) if callable(look) else person if look is None else look for t in time_s[::5]]
         return self._add(
-            person, camera, start_s, end_s, looks, time_s[::5], path, grey, {"frame_wh": FRAME_WH}
+            person, camera, start_s, end_s, looks, time_s[::5], path, grey, {"frame_wh": FRAME_WH, **fields}
         )
 
     def _add(self, person, camera, start_s, end_s, looks, sample_time_s, path, grey, fields):
@@ -97,3 +109,26 @@ def in_several_cameras(matching):
 
 def together(matching, *tracklets):
     return len(set(identities(matching, *tracklets))) == 1
+
+
+def anchor(tracklet, time_s=None):
+    return Anchor(tracklet.camera, tracklet.track, tracklet.start_s if time_s is None else time_s)
+
+
+def with_passers_by():
+    """A few people who are seen in pairs, long after the event under test."""
+    crowd = Crowd()
+    for n in range(6):
+        y = 100 + n % 2 * 100
+        crowd.walk(f"passer-by {n}", "a", 1000 + 4 * n, 1006 + 4 * n, (50, y), (590, y))
+    return crowd
+
+
+def shared_square(late_s=0.0):
+    """Two cameras watch people who are hard to tell apart cross one square."""
+    crowd = Crowd(noise=4.5)
+    for person in range(40):
+        ends = crowd.random.uniform((60, 120), (580, 440), (2, 2))
+        crowd.walk(person, "a", 2 * person, 2 * person + 8, *ends)
+        crowd.walk(person, "b", 2 * person + late_s, 2 * person + 8 + late_s, *project(B_FROM_A, ends))
+    return crowd

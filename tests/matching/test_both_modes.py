@@ -10,19 +10,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crosscam.errors import InputError
-from crosscam.matching import Cue, SiteKnowledge, match_offline, match_online
-from tests.matching.sites import NOTHING_KNOWN, Crowd, identities, together
+from crosscam.matching import Constraint, Cue, SiteKnowledge, match_offline, match_online
+from crosscam.matching.homography import project
+from tests.matching.sites import (
+    B_FROM_A,
+    NOTHING_KNOWN,
+    Crowd,
+    anchor,
+    identities,
+    shared_square,
+    together,
+    with_passers_by,
+)
 
 pytestmark = pytest.mark.parametrize("match", [match_offline, match_online])
-
-
-def with_passers_by():
-    """A few strangers who are seen in pairs, long after the event under test."""
-    crowd = Crowd()
-    for n in range(6):
-        y = 100 + n % 2 * 100
-        crowd.walk(f"passer-by {n}", "a", 1000 + 4 * n, 1006 + 4 * n, (50, y), (590, y))
-    return crowd
 
 
 def test_nobody(match):
@@ -111,6 +112,14 @@ def test_two_people_do_not_become_one_by_sharing_a_companion(match, common):
     assert identities(match(crowd.tracklets, NOTHING_KNOWN), *crowd.tracklets) == [1, 2, 1, 3]
 
 
+@pytest.mark.parametrize(("seen_in_b", "linked"), [([0, 1, 2], True), ([3], False)])
+def test_a_mere_likeness_does_not_link_cameras_that_have_shown_different_people(match, seen_in_b, linked):
+    crowd = Crowd(seed=1).stream(range(3), "a").stream(seen_in_b, "b", start_s=25)
+    crowd.direction["similar"] = 0.65 * crowd.direction[8] + 0.76 * crowd.direction[9]
+    pair = crowd.record(8, "a", 60, 65), crowd.record(9, "b", 85, 90, look="similar")
+    assert together(match(crowd.tracklets, NOTHING_KNOWN), *pair) == linked
+
+
 def test_night_adds_no_false_merge(match):
     crowd = Crowd().stream(range(80), grey_after_s=130)
     matching = match(crowd.tracklets, NOTHING_KNOWN)
@@ -152,11 +161,101 @@ def test_known_limits_hold(match, knowledge, gap_s, linked):
     assert matching.pieces[1].start_s == 5 + gap_s
 
 
+def test_a_longest_transit_holds_for_each_move_of_an_identity(match):
+    crowd = Crowd()
+    visits = [
+        crowd.record(1, camera, start_s, start_s + 5)
+        for camera, start_s in [("a", 0), ("b", 500), ("a", 550)]
+    ]
+    knowledge = SiteKnowledge(links=[{"cameras": ["a", "b"], "max_s": 60}])
+    assert not together(match(crowd.tracklets, knowledge), *visits)
+
+
+def test_someone_back_from_a_long_lunch_keeps_the_identity(match):
+    crowd = Crowd().stream(range(40), "a", every_s=20).stream(range(10), "a", every_s=200, start_s=3 * 3600)
+    assert crowd.idf1(match(crowd.tracklets, NOTHING_KNOWN)) == 1
+
+
+def test_a_link_gives_only_reasons_that_hold_of_its_own_two_sightings(match):
+    crowd = shared_square()
+    crowd.walk(39, "a", 110, 118)
+    matching = match(crowd.tracklets, NOTHING_KNOWN)
+    at_once = [
+        (matching.pieces[each.later].start_s < matching.pieces[each.earlier].end_s, each)
+        for each in matching.links
+    ]
+    assert any("overlap" in link.reasons for is_at_once, link in at_once if is_at_once)
+    assert not any("overlap" in link.reasons for is_at_once, link in at_once if not is_at_once)
+
+
+def test_a_must_link_joins_what_looks_different(match):
+    crowd = with_passers_by()
+    coat, shirt = crowd.walk(1, "a", 0, 5), crowd.walk(1, "b", 100, 105, look="shirt")
+    again = crowd.walk(1, "b", 130, 135, look="shirt")
+    assert not together(match(crowd.tracklets, NOTHING_KNOWN), coat, shirt)
+    matching = match(
+        crowd.tracklets, NOTHING_KNOWN, constraints=[Constraint(True, anchor(coat), anchor(shirt))]
+    )
+    assert together(matching, coat, shirt, again)
+    assert matching.links[0].reasons.keys() == {"correction"}
+
+
+def test_a_cannot_link_holds_even_through_a_third(match):
+    crowd = with_passers_by()
+    first, _, last = (crowd.walk(1, "a", start_s, start_s + 5) for start_s in (0, 7, 400))
+    matching = match(
+        crowd.tracklets, NOTHING_KNOWN, constraints=[Constraint(False, anchor(last), anchor(first))]
+    )
+    assert len(set(identities(matching, first, _, last))) == 2
+    assert not together(matching, first, last)
+
+
+def test_a_cannot_link_within_a_track_cuts_it(match):
+    crowd = with_passers_by()
+    walk = crowd.walk(1, "a", 0, 10)
+    constraints = [
+        Constraint(False, anchor(walk, 2), anchor(walk, 8)),
+        Constraint(True, anchor(walk), ("gone", 1, 0)),
+    ]
+    pieces = match(crowd.tracklets, NOTHING_KNOWN, constraints=constraints).pieces
+    before, after = (piece for piece in pieces if piece.track == walk.track)
+    assert before.identity != after.identity
+    assert 2 <= before.end_s <= after.start_s <= 8
+
+
+def test_fragments_and_fixtures_are_not_counted_but_a_fast_car_is(match):
+    crowd = with_passers_by()
+    still = (300, 400), (302, 400)
+    uncounted = crowd.walk("an arm", "a", 1002, 1002.4, *still), crowd.walk("a post", "b", 900, 1100, *still)
+    counted = [crowd.walk("fast", "a", 1010, 1010.6), crowd.walk("seated", "c", 900, 1100, *still)]
+    counted.append(crowd.walk("glimpsed alone", "a", 0, 0.4, *still))
+    uncounted[1].path["score"] = counted[0].path["score"] = 0.4
+    matching = match(crowd.tracklets, NOTHING_KNOWN)
+    assert matching.uncounted == set(identities(matching, *uncounted))
+
+
+def test_someone_who_is_surely_one_of_two_look_alikes_is_not_counted_again(match):
+    crowd = Crowd(noise=0.1).stream(range(20))
+    for name, camera, start_s in [("twin 1", "a", 200), ("twin 2", "a", 200), ("twin 1", "b", 225)]:
+        third = crowd.record(name, camera, start_s, start_s + 5, look="uniform")
+    matching = match(crowd.tracklets, NOTHING_KNOWN)
+    assert matching.uncounted == set(identities(matching, third))
+
+
+def test_geometry_shown_by_people_serves_vehicles(match):
+    crowd, vans = shared_square(), []
+    for xy in np.array([[(150, 200)] * 2, [(450, 350)] * 2]):
+        for camera, ends in ("a", xy), ("b", project(B_FROM_A, xy)):
+            vans.append(crowd.walk(f"van {xy}", camera, 0, 90, *ends, look="white van", kind="vehicle"))
+    first, same, second, also = identities(match(crowd.tracklets, NOTHING_KNOWN), *vans)
+    assert first == same != second == also
+
+
 def test_junk_and_ignored_zones_are_dropped(match):
     crowd = Crowd()
     kept, _ = crowd.walk(1, "a", 0, 5), crowd.walk("poster", "a", 0, 5, (100, 100), (110, 100))
     swift = crowd.walk("swift", "a", 7, 7.6)
-    crowd.walk("flicker", "a", 9, 9.4).path["score"] = 0.3
+    swift.path["score"] = crowd.walk("flicker", "a", 9, 9.4, (300, 300), (305, 300)).path["score"] = 0.3
     knowledge = SiteKnowledge(cameras={"a": {"ignore": [[(0, 0), (300, 0), (0, 300)]]}})
     assert [piece.track for piece in match(crowd.tracklets, knowledge).pieces] == [kept.track, swift.track]
 
@@ -183,7 +282,7 @@ def test_what_was_learned_helps_a_later_run(match):
     crowd.stream(range(304, 310), cameras=["a", "new"], start_s=100)
     assert len(match(crowd.tracklets, NOTHING_KNOWN, learned).pieces) == len(crowd.tracklets)
     with pytest.raises(InputError, match="newer crosscam"):
-        match(crowd.tracklets, NOTHING_KNOWN, {"format_version": 2})
+        match(crowd.tracklets, NOTHING_KNOWN, {"format_version": 3})
 
 
 visits = st.lists(

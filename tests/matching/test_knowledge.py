@@ -3,7 +3,7 @@ import pytest
 
 from crosscam.errors import InputError
 from crosscam.matching import CameraKnowledge, SiteKnowledge
-from crosscam.matching.planes import project
+from crosscam.matching.homography import project
 
 SQUARE = [(0, 0), (100, 0), (100, 100), (0, 100)]
 PAIRS = [{"pixel": pixel, "ground": pixel} for pixel in SQUARE]

@@ -1,27 +1,24 @@
 """The cues that need the whole recording, each on a site where nothing else can do its work."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
 from crosscam.matching import Cue, SiteKnowledge, match_offline
-from crosscam.matching.planes import project
-from tests.matching.sites import NOTHING_KNOWN, Crowd, identities, in_several_cameras, together
-
-B_FROM_A = np.array([[-0.9, 0.1, 600], [0.05, 0.8, 40], [0, 0.0003, 1]])
+from tests.matching.sites import (
+    B_FROM_A,
+    NOTHING_KNOWN,
+    Crowd,
+    identities,
+    in_several_cameras,
+    shared_square,
+    together,
+)
 
 
 def idf1(crowd, knowledge=NOTHING_KNOWN, without=()):
     return crowd.idf1(match_offline(crowd.tracklets, knowledge, without=without))
-
-
-def shared_square(late_s=0.0):
-    """Two cameras watch people who are hard to tell apart cross one square."""
-    crowd = Crowd(noise=4.5)
-    for person in range(40):
-        ends = crowd.random.uniform((60, 120), (580, 440), (2, 2))
-        crowd.walk(person, "a", 2 * person, 2 * person + 8, *ends)
-        crowd.walk(person, "b", 2 * person + late_s, 2 * person + 8 + late_s, *project(B_FROM_A, ends))
-    return crowd
 
 
 def given_planes():
@@ -78,35 +75,51 @@ def test_unrelated_cameras_share_no_identity():
 
 
 def test_being_in_two_cameras_that_prove_to_be_apart_counts_against_a_link():
-    crowd = Crowd().stream(range(8), "ab")
+    crowd = Crowd().stream(range(24), "ab")
     for camera in "ab":
         crowd.record(f"twin in {camera}", camera, 100, 110, look="uniform")
-    assert match_offline(crowd.tracklets, NOTHING_KNOWN).links[-1].reasons["overlap"] < -3
+    *usual, twins = (link.reasons["transit"] for link in match_offline(crowd.tracklets, NOTHING_KNOWN).links)
+    assert twins < min(usual) - 3
 
 
 def test_transit_times_are_learned():
     crowd = Crowd(noise=1.3).stream(range(200))
-    assert idf1(crowd) > idf1(crowd, without=[Cue.TRANSIT, Cue.CLASS]) + 0.05
+    assert idf1(crowd) > idf1(crowd, without=[Cue.TRANSIT]) + 0.05
 
 
 def test_a_clock_ten_minutes_out_is_no_worse_than_appearance_alone():
     crowd = Crowd(noise=1.1).stream(range(100))
     wrong_clock = SiteKnowledge(cameras={"b": {"clock_offset_s": 600}})
-    assert idf1(crowd, wrong_clock) >= idf1(crowd, without=[Cue.TRANSIT, Cue.CLASS]) - 0.01
+    assert idf1(crowd, wrong_clock) >= idf1(crowd, without=[Cue.TRANSIT]) - 0.01
 
 
-@pytest.mark.parametrize("cue", [Cue.ZONE, Cue.CLASS])
-def test_zones_and_classes_have_their_own_transit_times(cue):
-    crowd = Crowd(noise=1.4)
-    for person in range(300):
-        lane = person % 3
-        fields = (
-            {"entry_xy": (lane, 0), "exit_xy": (lane, 1)} if cue == Cue.ZONE else {"label": f"class {lane}"}
-        )
-        arrival_s = 2 * person + 5 + 6 * 3**lane * crowd.random.lognormal(0, 0.2)
-        crowd.record(person, "a", 2 * person, 2 * person + 5, **fields)
-        crowd.record(person, "b", arrival_s, arrival_s + 5, **fields)
-    assert idf1(crowd) > idf1(crowd, without=[cue]) + 0.02
+def test_the_front_of_one_car_and_the_rear_of_another_are_no_match():
+    """Half of the cars turn off between the cameras, and as many come the other way."""
+    crowd = Crowd(noise=1.5)
+    for car in range(400):
+        start_s, heading = 2 * car, 6 if car % 3 == 2 else 2
+        for camera in ("ab", "a", "b")[car % 3]:
+            crowd.record(car, camera, start_s, start_s + 1).heading[:] = heading
+            start_s += 8 + crowd.random.normal(0, 2)
+    with_view, without = (
+        match_offline(crowd.tracklets, NOTHING_KNOWN, without=off) for off in ((), [Cue.VIEW])
+    )
+
+    def opposite(matching):
+        headings = [crowd.tracklets[piece.track].heading[0] for piece in matching.pieces]
+        return sum(headings[link.earlier] != headings[link.later] for link in matching.links)
+
+    assert opposite(with_view) < opposite(without) / 2
+    assert crowd.idf1(with_view) > crowd.idf1(without)
+
+
+def test_parked_cars_teach_no_overlap():
+    crowd = Crowd()
+    for camera, shift in ("a", 0), ("b", 70):
+        for car, start_s in product(range(2), range(0, 100, 10)):
+            xy = 100 + 300 * car + shift, 200 + shift * car
+            crowd.walk(car, camera, start_s, start_s + 9, xy, xy)
+    assert not any(link.overlapping for link in match_offline(crowd.tracklets, NOTHING_KNOWN).camera_links)
 
 
 def test_overlap_is_learned_from_the_tracks_alone():
@@ -130,7 +143,7 @@ def test_a_moving_camera_gets_no_position_cues():
         if len({matching.pieces[n].camera for n in (link.earlier, link.later)}) > 1
     ]
     assert across
-    assert not any({"overlap", "zone"} & link.reasons.keys() for link in across)
+    assert not any("overlap" in link.reasons for link in across)
 
 
 def test_a_return_is_found_beyond_the_window_of_a_busy_site(monkeypatch):

@@ -60,7 +60,7 @@ class News:
 @dataclass(frozen=True, slots=True)
 class FrameResult(News):
     objects: Sequence[Tracked]
-    """One for each of the caller's detections, in order; or else what crosscam's detector last saw."""
+    """One for each of the caller's detections, in order; or else crosscam's tracks at the frame's time."""
 
     @property
     def identities(self) -> list[int | None]:

@@ -69,7 +69,7 @@ class Pieces:
             log_odds, terms = segments["log_odds"][second], segments["terms"][second]
             reasons = dict(zip(JOIN_TERMS, terms.T, strict=True))
             own = pair_reasons(segments, first, second, model, network)
-            own["overlap"] += own.pop("at once")
+            own["transit"] += own.pop("at once")
             reasons |= {name: values * (reasons["correction"] == 0) for name, values in own.items()}
             reasons["other sightings"] = log_odds - sum(reasons.values())
             table = np.column_stack(list(reasons.values())).astype(float).round(2).tolist()

@@ -26,7 +26,7 @@ RECENT_S = 30.0
 LATEST_SEGMENTS = 4 * HELD_TRACKS
 """So many are learned from and then matched anew. It bounds the pause that this makes."""
 GROWTH = 0.3
-"""The model is learned again whenever the samples have grown by this share."""
+"""The model is learned again once this share of the samples is new. On a larger site that rises, to all."""
 FAMILIAR_SAMPLES = 100
 """Until a camera has given so many, by day or by night, it is also learned whenever they double."""
 
@@ -117,8 +117,9 @@ class IncrementalMatcher:
 
     def _needs_learning(self) -> bool:
         now, then = self._samples, self._learned_samples
+        growth = min(GROWTH * (1 + len(self.gallery.segments) / HELD_TRACKS), 1)
         return (
-            now.total() - then.total() > GROWTH * self._held_samples
+            now.total() - then.total() > growth * self._held_samples
             or any(then[view] < FAMILIAR_SAMPLES and count > 2 * then[view] for view, count in now.items())
             or self._learned_overlaps != len(self._models.overlapping())
         )

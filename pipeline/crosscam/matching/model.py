@@ -63,10 +63,11 @@ class SiteModel:
             first, second, _ = sample_group_pairs(identity, PAIRS)
             apart = segments["track"][first] != segments["track"][second]
             matches = first[apart], second[apart], 2 / np.bincount(identity)[identity[first[apart]]]
+        removed = np.ones(2) if normalisation else share_removed(people.max(axis=0))
         normalisation = normalisation or Normalisation.fit(segments, identity, people, network)
         normalisation = normalisation.with_cohort(segments, identity, network)
         features = normalisation.features(segments, network)
-        removed = share_removed(people.max(axis=0)) * (Cue.CAMERA in network.cues)
+        removed *= Cue.CAMERA in network.cues
         calibration = Calibration.fit(features, negatives, matches, removed, float(people.max()))
         overlaps = learn_overlaps(segments, identity, network, overlaps)
 
@@ -75,7 +76,7 @@ class SiteModel:
         log_ratio = calibration.log_ratio(features, first, second)
         # Likelihood ratios average 1 over non-matches. Were it more, EM would take look-alikes for returns.
         unlinked = weight * (identity[first] != identity[second])
-        ratios = np.exp(np.minimum(log_ratio, np.log(5 * len(segments))))
+        ratios = np.exp(np.minimum(log_ratio, np.log(2 * len(segments))))
         excess = float(np.log((unlinked @ ratios + 10) / (unlinked.sum() + 10)).clip(0, MOST_EXCESS))
         log_ratio += motion_log_ratio(segments, first, second, network) - excess
         log_ratio += overlap_log_ratio(overlaps, segments, first, second)

@@ -10,6 +10,8 @@ LONGEST_HIDDEN_S = 10.0
 JITTER_SIZES = 0.2
 DRIFT_SIZES_A_SECOND = 0.25
 """How far from its predicted place a hidden object comes back, in units of its own size."""
+MOST_LOG_RATIO = 3.0
+"""Others take the same path, above all on a road."""
 
 
 def nearness_log_ratio(
@@ -24,7 +26,7 @@ def nearness_log_ratio(
 
 
 def motion_log_ratio(segments: Segments, first: Ints, second: Ints, network: CameraNetwork) -> Floats:
-    log_odds = np.zeros(len(first))
+    log_ratio = np.zeros(len(first))
     gap_s = segments["start_s"][second] - segments["end_s"][first]
     frame_size = segments["frame_size"][first]
     asked = (
@@ -34,9 +36,11 @@ def motion_log_ratio(segments: Segments, first: Ints, second: Ints, network: Cam
     if Cue.MOTION in network.cues and asked.any():
         first, second, gap_s = first[asked], second[asked], gap_s[asked]
         size = (segments["size"][first, EXIT] + segments["size"][second, ENTRY]) / 2
-        velocity = (segments["velocity"][first, EXIT] + segments["velocity"][second, ENTRY]) / 2
-        miss = segments["xy"][second, ENTRY] - segments["xy"][first, EXIT] - velocity * gap_s[:, None]
+        step = segments["xy"][second, ENTRY] - segments["xy"][first, EXIT]
+        # Forward from the one, and back from the other.
+        velocities = np.array([segments["velocity"][first, EXIT], segments["velocity"][second, ENTRY]])
+        miss = np.sqrt(((step - velocities * gap_s[:, None]) ** 2).sum(axis=2).mean(axis=0))
         anywhere = frame_size[asked] / 3 / size
         expected = np.minimum(JITTER_SIZES + DRIFT_SIZES_A_SECOND * gap_s, anywhere)
-        log_odds[asked] = nearness_log_ratio(np.hypot(*miss.T) / size, expected, anywhere)
-    return log_odds
+        log_ratio[asked] = np.minimum(nearness_log_ratio(miss / size, expected, anywhere), MOST_LOG_RATIO)
+    return log_ratio

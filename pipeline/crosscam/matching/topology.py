@@ -64,10 +64,10 @@ class Topology:
         route = segments["camera"][first] * size + segments["camera"][second]
         sightings = len(np.unique(segments["track"]))
 
-        # The prior is worth one match, at a log-uniform gap, and gives each sighting two.
+        # The prior is worth one match, at a log-uniform gap, and gives each sighting four.
         span_s = segments["end_s"].max() - segments["start_s"][0] + 1
         prior_matches = 1 / GAP_EDGES_S.searchsorted(span_s)
-        prior_pairs = np.diff(GAP_EDGES_S) * len(segments) / span_s / 2
+        prior_pairs = np.diff(GAP_EDGES_S) * len(segments) / span_s / 4
         [pairs_by_gap] = _smoothed(gap, count, 1, _SITE_KERNEL)
         share = np.minimum(prior_matches / (pairs_by_gap / sightings + prior_pairs), 0.5)[gap]
 
@@ -91,12 +91,12 @@ class Topology:
 
             # An identity of n sightings makes n * n pairs, but holds the evidence of about n.
             worth = min(1, sightings / (matches.sum() + 1e-9))
-            # Some two people always look alike, so here a whole couple of identities is left out.
+            # Some two people always look alike, so here whole couples of identities are discounted.
             of_couple, squares, sampled = (
                 np.bincount(couple, matches * each) for each in (1, posterior, count)
             )
             squares = squares * of_couple**2 / (sampled + 1e-12)
-            found = _leave_one_out(
+            found = _discounted(
                 *(np.bincount(route_of_couple, each, size**2) for each in (of_couple, squares))
             )
             route_lift = (worth * found + 0.5) / (worth * np.bincount(route, count * share, size**2) + 0.5)
@@ -159,9 +159,9 @@ def _smoothed(cell: Ints, weight: Floats, rows: int, kernel: Floats) -> Floats:
 
 def _found(cell: Ints, matches: Floats, posterior: Floats, rows: int, kernel: Floats) -> Floats:
     squares = _smoothed(cell, matches * posterior, rows, kernel**2)
-    return _leave_one_out(_smoothed(cell, matches, rows, kernel), squares)
+    return _discounted(_smoothed(cell, matches, rows, kernel), squares)
 
 
-def _leave_one_out(found: Floats, squares: Floats) -> Floats:
-    """Soft counts less a typical member's own part, so that a pair is never the evidence for itself."""
-    return np.maximum(found - squares / (found + 1e-12), 0)
+def _discounted(found: Floats, squares: Floats) -> Floats:
+    """Soft counts less two typical members: no pair is the evidence for itself, nor two for each other."""
+    return np.maximum(found - 2 * squares / (found + 1e-12), 0)

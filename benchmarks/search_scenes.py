@@ -134,7 +134,7 @@ def compose_traffic(vehicles: Path, out: Path) -> tuple[Boxes, dict[int, Path]]:
         pictures = [ImageOps.contain(Image.open(paths[identity]), (260, 200)) for identity in order]
         with av.open(str(out / f"{camera}.mp4"), "w") as video:
             stream = video.add_stream("libx264", FPS, {"preset": "veryfast", "crf": "20"})
-            stream.width, stream.height = ROAD_WH
+            stream.codec_context.width, stream.codec_context.height = ROAD_WH
             for frame in range(len(order) * PERIOD_FRAMES + delay):
                 road = Image.new("RGB", ROAD_WH, ROAD_RGB)
                 turn, step = divmod(frame - delay, PERIOD_FRAMES)

@@ -76,8 +76,14 @@ def write_clip(
     }
     with av.open(f"file:{path}", "w", container, container_options=container_options) as output:
         stream = output.add_stream(codec, fps, {**quick.get(codec, {}), **(options or {})})
-        stream.pix_fmt, stream.thread_count, stream.codec_context.time_base = pix_fmt, 1, time_base
-        stream.height, stream.width, _ = (alter or np.asarray)(draw([], 0, size_wh)).shape
+        stream.codec_context.pix_fmt, stream.codec_context.thread_count, stream.codec_context.time_base = (
+            pix_fmt,
+            1,
+            time_base,
+        )
+        stream.codec_context.height, stream.codec_context.width, _ = (alter or np.asarray)(
+            draw([], 0, size_wh)
+        ).shape
         if prepare:
             prepare(stream)
         context = stream.codec_context

@@ -1,4 +1,4 @@
-"""Accuracy floors of the whole product, with its defaults, on real scenes. Each is within 1.5 of the score."""
+"""Accuracy floors of the whole product, with its defaults, on real scenes: each within 1.5 of the score."""
 
 import csv
 import json
@@ -10,7 +10,7 @@ import crosscam
 from benchmarks.programs import python, score
 from benchmarks.reference import DATA, DETECTOR, scene
 from benchmarks.rematching import Run, shared_identities
-from crosscam.matching import match_offline, match_online
+from crosscam.matching import Cue, match_offline, match_online
 
 pytestmark = pytest.mark.usefixtures("reference_data")
 
@@ -37,6 +37,12 @@ def test_the_identities_shown_live(name, floor):
     shown = json.loads(python(DATA / "tools/shown.py", scene(name))[0])
     assert shown["idf1"] >= floor
     assert shown["changes"] <= 2
+
+
+@pytest.mark.parametrize(("without", "clock_error_s", "floor"), [([Cue.OVERLAP], 0, 0), ([], 600, 0)])
+def test_a_few_regulars_who_look_alike_need_no_geometry(scene_run, without, clock_error_s, floor):
+    run = Run(scene("terrace"), scene_run("terrace"))
+    assert run.idf1(run.pieces(without, clock_error_s)) >= floor
 
 
 def test_a_live_site_ends_as_the_recording_does(tmp_path):

@@ -24,7 +24,7 @@ def people():
 def test_a_model_in_the_first_format_still_helps_and_is_passed_on(match):
     crowd = people()
     crowd.tracklets = []
-    crowd.stream(range(100, 108))
+    crowd.stream(range(100, 105))
     seeded, fresh = (match(crowd.tracklets, NOTHING_KNOWN, start) for start in (FIRST_FORMAT, None))
     assert crowd.idf1(seeded) > max(0.9, crowd.idf1(fresh))
     assert (

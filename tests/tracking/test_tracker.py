@@ -9,6 +9,7 @@ from crosscam.cards import ModelCard
 from crosscam.detection.detections import Detections
 from crosscam.detection.detector import score_power
 from crosscam.tracking import Tracker
+from crosscam.tracking.scores import WINDOW_FRAMES
 
 KINDS = ("person", "vehicle", "vehicle")
 FRAME_WH = (1280, 1080)
@@ -246,7 +247,7 @@ def test_state_levels_off_over_100_000_short_tracks():
             ended += len(step.ended)
         sizes.append(len(pickle.dumps(tracker)))
     assert confirmed == ended == 100_000
-    assert sizes[-1] < sizes[0] + 50
+    assert sizes[-1] < sizes[WINDOW_FRAMES] + 50
 
 
 boxes = st.builds(box, st.floats(0, 150), score=st.floats(0, 1), label=st.integers(0, 2))

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from crosscam.matching.arrays import Flags, Ints
-from crosscam.matching.conclusions import Pieces
 from crosscam.matching.features import Normalisation, PooledFeatures
 from crosscam.matching.network import CameraNetwork
+from crosscam.matching.pieces import Pieces
 from crosscam.matching.segments import SEGMENT_DTYPE, Segments
 
 HELD_TRACKS = 2048

@@ -10,7 +10,7 @@ from crosscam.matching.arrays import Flags, Ints
 from crosscam.matching.candidates import candidates
 from crosscam.matching.cleaning import between, split
 from crosscam.matching.clustering import Grouping, cluster
-from crosscam.matching.conclusions import Pieces
+from crosscam.matching.conclusions import explain
 from crosscam.matching.constraints import RowConstraints, required_cuts
 from crosscam.matching.fragments import counted
 from crosscam.matching.gallery import HELD_TRACKS, NEAREST, NEW, Gallery
@@ -18,6 +18,7 @@ from crosscam.matching.learned import LearnedModels
 from crosscam.matching.model import SiteModel
 from crosscam.matching.network import Cue
 from crosscam.matching.numbering import assign_numbers
+from crosscam.matching.pieces import Pieces
 from crosscam.matching.records import Anchor, AnchoredLink, Constraint, Merge, Revision, Tracklet
 from crosscam.matching.segments import Segments, tabulate
 
@@ -219,7 +220,7 @@ class IncrementalMatcher:
         held["follows"][rows[pieces.first[given]]] = pieces.followed_tracks()[given]
         for piece in pieces.records(given):
             revision.tracks.setdefault((piece.camera, piece.track), []).append(piece)
-        for link in pieces.links(given, model, self._network):
+        for link in explain(pieces, given, model, self._network):
             earlier, later = (
                 Anchor(p.camera, p.track, p.start_s) for p in pieces.records([link.earlier, link.later])
             )

@@ -19,9 +19,10 @@ from crosscam.matching.calibration import PAIRS, Calibration
 from crosscam.matching.candidates import candidates
 from crosscam.matching.features import Normalisation, PooledFeatures, share_removed
 from crosscam.matching.motion import motion_log_ratio
-from crosscam.matching.negatives import between_identities
+from crosscam.matching.negatives import between_identities, seen_together
 from crosscam.matching.network import CameraNetwork, Cue
 from crosscam.matching.overlap import Overlap, learn_overlaps, overlap_log_ratio
+from crosscam.matching.pieces import Pieces
 from crosscam.matching.segments import Segments
 from crosscam.matching.topology import Topology
 
@@ -72,15 +73,23 @@ class SiteModel:
         overlaps = learn_overlaps(segments, identity, network, overlaps)
 
         likely = candidates(segments, features, network.knowledge.horizon_s)
-        pairs = first, second, weight = _possible_matches(segments, likely, network)
-        log_ratio = calibration.log_ratio(features, first, second)
-        # Likelihood ratios average 1 over non-matches. Were it more, EM would take look-alikes for returns.
-        unlinked = weight * (identity[first] != identity[second])
-        ratios = np.exp(np.minimum(log_ratio, np.log(2 * len(segments))))
-        excess = float(np.log((unlinked @ ratios + 10) / (unlinked.sum() + 10)).clip(0, MOST_EXCESS))
-        log_ratio += motion_log_ratio(segments, first, second, network) - excess
-        log_ratio += overlap_log_ratio(overlaps, segments, first, second)
-        topology = Topology.fit(segments, pairs, log_ratio, identity, network)
+
+        # The topology is of whole sightings. Their segments would repeat each other, and each says less.
+        pieces = Pieces(segments, identity)
+        sightings, pooled, close = segments, features, likely
+        if len(pieces.first) < len(segments):
+            sightings, pooled = pieces.as_segments(), features.take(rows := np.arange(len(segments)))
+            later = np.setdiff1d(rows, pieces.first)
+            normalisation.pool(pooled, pieces.first[pieces.of_row[later]], later)
+            pooled, identity = pooled.take(pieces.first), identity[pieces.first]
+            close = candidates(sightings, pooled, network.knowledge.horizon_s)
+        pairs = first, second, weight = _possible_matches(sightings, close, network)
+        log_ratio = calibration.log_ratio(pooled, first, second)
+        proven = calibration.log_ratio(pooled, *seen_together(sightings))
+        excess = _excess(log_ratio, weight * (identity[first] != identity[second]), proven, len(sightings))
+        log_ratio += motion_log_ratio(sightings, first, second, network) - excess
+        log_ratio += overlap_log_ratio(overlaps, sightings, first, second)
+        topology = Topology.fit(sightings, pairs, log_ratio, identity, network)
         calibration = replace(calibration, excess=excess)
         return cls(normalisation, calibration, topology, overlaps, by_size, len(segments)), features, likely
 
@@ -103,14 +112,32 @@ def _possible_matches(segments: Segments, likely: tuple[Ints, Ints], network: Ca
     return first[possible], second[possible], weight[possible]
 
 
+def _excess(log_ratio: Floats, unlinked: Floats, proven: Floats, sightings: int) -> float:
+    """The log of the mean likelihood ratio of non-matches, which should be 0.
+
+    Were it more, EM would take look-alikes for returns. It is measured on the `unlinked` weight of each pair,
+    and lowered as far as the `proven` negative pairs are clearly less alike than those.
+    """
+    prior_pairs = 10
+
+    def mean(most: float) -> float:
+        ratios = np.exp(np.minimum(log_ratio, np.log(most)))
+        return (unlinked @ ratios + prior_pairs) / (unlinked.sum() + prior_pairs)
+
+    most = 1 + len(proven) / prior_pairs  # So few pairs show nothing of rarer ratios.
+    found = np.exp(np.minimum(proven, np.log(most))).sum() / mean(most) + np.sqrt(len(proven) * most)
+    lowered = min((found + prior_pairs) / (len(proven) + prior_pairs), 1)
+    return float(np.log(mean(2 * sightings) * lowered).clip(0, MOST_EXCESS))
+
+
 def _size_prior(segments: Segments, identity: Ints) -> Floats:
     """From the chance that one sighting has a second, and that any later one has a next.
 
     The topology gives the odds of a pair whatever else is known of the two. These allow for that knowledge.
     """
-    sizes = np.unique(np.unique(identity << 32 | segments["track"]) >> 32, return_counts=True)[1]
+    sizes = np.unique(identity[segments["start_s"] == segments["track_s"][:, 0]], return_counts=True)[1]
     second = ((sizes > 1).sum() + 1) / (len(sizes) + 2)
     later = ((sizes - 2).clip(0).sum() + 2 * second) / ((sizes - 1).sum() + 2)
     pairs_each = ((sizes * (sizes - 1) / 2).sum() + 1) / (sizes.sum() + 1)
     odds = second * (1 - later) / (1 - second) ** 2, later / (1 - second), later**2 / second / (1 - later)
-    return np.log(np.array(odds) * sizes.mean() / pairs_each)
+    return np.log(np.array(odds) * (sizes.sum() + 1) / (len(sizes) + 1) / pairs_each)

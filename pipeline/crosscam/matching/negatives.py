@@ -18,7 +18,7 @@ def count_people(segments: Segments, network: CameraNetwork) -> tuple[Floats, We
     Bias does no harm within a camera, so raw vectors can tell.
     """
     raw = Normalisation.raw(segments).features(segments, network)
-    together = _seen_together(segments)
+    together = seen_together(segments)
     proven = *together, np.ones(len(together[0]))
 
     cell, seen = segments["camera"] * 2 + raw.weight.argmax(axis=1), raw.weight.sum(axis=1) > 0
@@ -38,13 +38,13 @@ def between_identities(segments: Segments, identity: Ints) -> WeightedPairs:
     """Random pairs from two identities, which count in full if one camera has shown both at once."""
     size = min(PAIRS, len(segments) ** 2 // 2)
     first, second = np.random.default_rng(0).integers(len(segments), size=(2, size))
-    one, other = (identity[rows] for rows in _seen_together(segments))
+    one, other = (identity[rows] for rows in seen_together(segments))
     proven = np.isin(identity[first] << 32 | identity[second], [one << 32 | other, other << 32 | one])
     differ = identity[first] != identity[second]
     return first[differ], second[differ], np.where(proven, 1, UNPROVEN_WEIGHT)[differ]
 
 
-def _seen_together(segments: Segments) -> tuple[Ints, Ints]:
+def seen_together(segments: Segments) -> tuple[Ints, Ints]:
     order = segments["camera"].argsort(kind="stable")
     start_s, end_s = (segments[name][order] - segments["start_s"][0] for name in ("start_s", "end_s"))
     apart_s = segments["camera"][order] * (end_s.max() + 1)

@@ -10,13 +10,14 @@ from threadpoolctl import threadpool_limits
 from crosscam.matching.candidates import candidates
 from crosscam.matching.cleaning import is_dropped, split, without_bad_samples
 from crosscam.matching.clustering import Grouping, cluster
-from crosscam.matching.conclusions import Pieces, camera_links
+from crosscam.matching.conclusions import camera_links, explain
 from crosscam.matching.constraints import RowConstraints, required_cuts
 from crosscam.matching.fragments import counted
 from crosscam.matching.knowledge import SiteKnowledge
 from crosscam.matching.learned import LearnedModels
 from crosscam.matching.model import SiteModel
 from crosscam.matching.network import Cue
+from crosscam.matching.pieces import Pieces
 from crosscam.matching.records import Constraint, Link, Matching, Piece, Tracklet
 from crosscam.matching.segments import Segments, tabulate
 
@@ -57,7 +58,7 @@ def match_offline(
         uncounted.update(segments["identity"][~counted(segments, grouping)].tolist())
         own = Pieces(segments)
         if model:
-            links += own.links(np.arange(len(own.first)), model, models.network, len(pieces))
+            links += explain(own, np.arange(len(own.first)), model, models.network, len(pieces))
         pieces += own.records(slice(None))
     topology = camera_links(pieces, links, models.overlapping(), knowledge)
     return Matching(pieces, links, {}, topology, models.to_json(), uncounted)

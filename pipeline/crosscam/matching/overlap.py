@@ -111,10 +111,12 @@ def learn_overlaps(
             if cameras in guesses:
                 overlaps.append(Overlap(cameras, guesses[cameras], AGREEING_SIZES, 6 * AGREEING_SIZES))
             continue
-        together = _together(segments, here[rows], there[rows])
-        for mappings in [guesses[cameras]] if cameras in guesses else [], _ransac(together, matched[rows]):
+        together, who = _together(segments, here[rows], there[rows]), identity[[here[rows], there[rows]]]
+        # One or two people prove nothing: some mapping joins almost any paths.
+        known = [guesses[cameras]] if cameras in guesses else []
+        for mappings, people in (known, 1), (_ransac(together, matched[rows]), 3):
             mapping = _best_refitted(together, mappings)
-            if mapping is not None and (overlap := _verified(cameras, mapping, together, matched[rows])):
+            if mapping is not None and (overlap := _verified(cameras, mapping, together, who, people)):
                 overlaps.append(overlap)
                 break
     borrowed = {overlap.cameras: overlap for overlap in earlier if overlap.borrowed}
@@ -203,10 +205,10 @@ def _mostly(close: Flags) -> Flags:
 
 
 def _verified(
-    cameras: tuple[int, int], mapping: Floats, together: _Together, matched: Flags
+    cameras: tuple[int, int], mapping: Floats, together: _Together, who: Ints, people: int
 ) -> Overlap | None:
     """The overlap, if most of what appearance matched agrees with it, and little else does."""
-    distances = together.distances(mapping)
+    distances, matched = together.distances(mapping), who[0] == who[1]
     seen = _mostly(~np.isnan(distances))
     agreeing = _mostly(distances < AGREEING_SIZES)
     duration_s = together.duration_s
@@ -215,7 +217,10 @@ def _verified(
     # Some mapping fits any few places, such as those of parked cars, however long they stay.
     feet = together.here[agreeing][distances[agreeing] < AGREEING_SIZES]
     places = len(np.unique(feet[:, :2] // (np.median(feet[:, 2]) / 2), axis=0)) if len(feet) else 0
-    if min(agreeing.sum(), places) < FEWEST_AGREEING or of_matched < max(0.5, 3 * of_others):
+    is_enough = (
+        min(agreeing.sum(), places) >= FEWEST_AGREEING and len(set(who[0, agreeing & matched])) >= people
+    )
+    if not is_enough or of_matched < max(0.5, 3 * of_others):
         return None
     match_median = max(float(np.nanmedian(distances[agreeing | matched])), 0.05)
     others = distances[seen & ~agreeing]

@@ -64,8 +64,10 @@ def match_online(
     latest: dict[int, int] = {}
     numbered = []
     for later, piece in enumerate(pieces):
-        if piece.identity in latest and (link := into.get(Anchor(piece.camera, piece.track, piece.start_s))):
-            numbered.append(Link(latest[piece.identity], later, link.confidence, link.reasons))
+        if piece.identity in latest and (
+            own_link := into.get(Anchor(piece.camera, piece.track, piece.start_s))
+        ):
+            numbered.append(Link(latest[piece.identity], later, own_link.confidence, own_link.reasons))
         latest[piece.identity] = later
     topology = camera_links(pieces, numbered, matcher.overlapping(), knowledge)
     uncounted = {identity for identity in latest if not is_counted[identity]}

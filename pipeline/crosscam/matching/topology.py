@@ -19,20 +19,18 @@ from crosscam.updates import HEADINGS
 
 GAP_EDGES_S = np.sinh(np.arange(-4.75, 12.75, 0.125))
 """Linear near zero and logarithmic beyond a second. A negative gap is time spent in both cameras."""
-SITE_BANDWIDTH, ROUTE_BANDWIDTH = 4.0, 1.0
-"""In bins, of the kernels that smooth gaps. One route's transit times are sharper than the whole site's."""
+BANDWIDTH = 4.0
+"""In bins, of the kernel that smooths the whole site's gaps."""
 PRIOR_MATCHES = 4.0
 """A route is taken to be like the site as a whole until it has shown about so many matches."""
+PRIOR_ROUTE_MATCHES = 0.25
+"""It takes far fewer to show that a route is not taken at all."""
 DETAILED_ROUTES = 512
 """So many of the busiest routes get transit times and headings of their own."""
 ITERATIONS = 15
 MOST_SHARE = 0.9
 
 _BINS, _ANGLES = np.arange(len(GAP_EDGES_S) - 1), np.arange(HEADINGS) * (math.tau / HEADINGS)
-_SITE_KERNEL, _ROUTE_KERNEL = (
-    softmax(-(((_BINS[:, None] - _BINS) / bandwidth) ** 2) / 2, axis=1)
-    for bandwidth in (SITE_BANDWIDTH, ROUTE_BANDWIDTH)
-)
 _HEADING_KERNEL = softmax(3 * np.cos(_ANGLES[:, None] - _ANGLES), axis=1)
 _TURN_KERNEL = block_diag(np.kron(_HEADING_KERNEL, _HEADING_KERNEL), 1)
 
@@ -64,11 +62,12 @@ class Topology:
         route = segments["camera"][first] * size + segments["camera"][second]
         sightings = len(np.unique(segments["track"]))
 
-        # The prior is worth one match, at a log-uniform gap, and gives each sighting four.
+        # The prior is worth one match, at a log-uniform gap, and gives each sighting three.
         span_s = segments["end_s"].max() - segments["start_s"][0] + 1
         prior_matches = 1 / GAP_EDGES_S.searchsorted(span_s)
-        prior_pairs = np.diff(GAP_EDGES_S) * len(segments) / span_s / 4
-        [pairs_by_gap] = _smoothed(gap, count, 1, _SITE_KERNEL)
+        prior_pairs = np.diff(GAP_EDGES_S) * len(segments) / span_s / 3
+        site_kernel = _gap_kernel(BANDWIDTH)
+        [pairs_by_gap] = _smoothed(gap, count, 1, site_kernel)
         share = np.minimum(prior_matches / (pairs_by_gap / sightings + prior_pairs), 0.5)[gap]
 
         busiest = np.argsort(-np.bincount(route, count * _posterior(share, ratio), size**2), kind="stable")
@@ -85,13 +84,13 @@ class Topology:
         for _ in range(ITERATIONS):
             posterior = _posterior(share, ratio)
             matches = count * posterior
-            [found] = _found(gap, matches, posterior, 1, _SITE_KERNEL)
+            [found] = _found(gap, matches, posterior, 1, site_kernel)
             by_gap = np.minimum((found + prior_matches) / (pairs_by_gap + prior_pairs), 0.5)
             share = by_gap[gap]
 
             # An identity of n sightings makes n * n pairs, but holds the evidence of about n.
             worth = min(1, sightings / (matches.sum() + 1e-9))
-            # Some two people always look alike, so here whole couples of identities are discounted.
+            # Some two people always look alike, so here a whole couple of identities is discounted.
             of_couple, squares, sampled = (
                 np.bincount(couple, matches * each) for each in (1, posterior, count)
             )
@@ -99,12 +98,16 @@ class Topology:
             found = _discounted(
                 *(np.bincount(route_of_couple, each, size**2) for each in (of_couple, squares))
             )
-            route_lift = (worth * found + 0.5) / (worth * np.bincount(route, count * share, size**2) + 0.5)
+            route_lift = (worth * found + PRIOR_ROUTE_MATCHES) / (
+                worth * np.bincount(route, count * share, size**2) + PRIOR_ROUTE_MATCHES
+            )
             share = share * route_lift[route] if Cue.TRANSIT in network.cues else share
 
             # How each route's matches spread over gaps, and then over turns, is a Dirichlet posterior.
+            # Transit times are sharper than the site's gaps, and the more so the more matches show them.
+            route_kernel = _gap_kernel(min(1, (100 / (worth * matches.sum() + 1)) ** 0.2))
             lifts = []
-            for cell, kernel, cue in (gap, _ROUTE_KERNEL, Cue.TRANSIT), (turn, _TURN_KERNEL, Cue.VIEW):
+            for cell, kernel, cue in (gap, route_kernel, Cue.TRANSIT), (turn, _TURN_KERNEL, Cue.VIEW):
                 at = row * len(kernel) + cell
                 found = worth * _found(at, matches, posterior, rows, kernel) * (cue in network.cues)
                 found[-1] = 0
@@ -123,6 +126,10 @@ class Topology:
         return cls(
             by_gap, route_lift.reshape(size, size), row_of_route.reshape(size, size), gap_lift, turn_lift
         )
+
+    def doubt(self, left: Ints, entered: Ints) -> Floats:
+        """Log-odds against the routes that people have proved not to take, and 0 for the rest."""
+        return np.minimum(np.log(by_route(self.by_route, left, entered)) + 1, 0) * (left != entered)
 
     def log_odds(self, segments: Segments, first: Ints, second: Ints) -> tuple[Floats, Floats, Floats]:
         """The odds by time and route; what the headings add; and what being in both at once takes away."""
@@ -149,6 +156,10 @@ def _cells(segments: Segments, first: Ints, second: Ints) -> tuple[Ints, Ints]:
     return GAP_EDGES_S[1:-1].searchsorted(gap_s), turn
 
 
+def _gap_kernel(bandwidth: float) -> Floats:
+    return softmax(-(((_BINS[:, None] - _BINS) / bandwidth) ** 2) / 2, axis=1)
+
+
 def _posterior(share: Floats, ratio: Floats) -> Floats:
     return share * ratio / (share * ratio + 1 - share)
 
@@ -158,10 +169,11 @@ def _smoothed(cell: Ints, weight: Floats, rows: int, kernel: Floats) -> Floats:
 
 
 def _found(cell: Ints, matches: Floats, posterior: Floats, rows: int, kernel: Floats) -> Floats:
-    squares = _smoothed(cell, matches * posterior, rows, kernel**2)
+    # Among so many cells some two pairs always meet, so two are discounted.
+    squares = 2 * _smoothed(cell, matches * posterior, rows, kernel**2)
     return _discounted(_smoothed(cell, matches, rows, kernel), squares)
 
 
 def _discounted(found: Floats, squares: Floats) -> Floats:
-    """Soft counts less two typical members: no pair is the evidence for itself, nor two for each other."""
-    return np.maximum(found - 2 * squares / (found + 1e-12), 0)
+    """Soft counts less a typical member's own part, so that nothing is the evidence for itself."""
+    return np.maximum(found - squares / (found + 1e-12), 0)

@@ -61,7 +61,7 @@ def encode(images: Iterable[tuple[float, NDArray[np.uint8]]], fps: float, path: 
         start_s, ticks = None, -1
         for time_s, rgb in images:
             if start_s is None:
-                start_s, (stream.height, stream.width, _) = time_s, rgb.shape
+                start_s, (stream.codec_context.height, stream.codec_context.width, _) = time_s, rgb.shape
             picture = reformat(
                 av.VideoFrame.from_ndarray(rgb, "rgb24"), format="yuv420p", dst_colorspace=_BT709
             )

@@ -21,7 +21,7 @@ def counted(folder, *labels):
 
 
 @pytest.mark.parametrize(
-    ("name", "floor", "people"), [("terrace", 89.2, 9), ("pets-apart", 95.4, 11), ("pets-two", 94.2, 11)]
+    ("name", "floor", "people"), [("terrace", 89.2, 9), ("pets-apart", 95.4, 11), ("pets-two", 94.3, 11)]
 )
 def test_footage(scene_run, name, floor, people):
     assert score(scene(name), scene_run(name))["idf1"] >= floor
@@ -39,7 +39,7 @@ def test_the_identities_shown_live(name, floor):
     assert shown["changes"] <= 2
 
 
-@pytest.mark.parametrize(("without", "clock_error_s", "floor"), [([Cue.OVERLAP], 0, 0), ([], 600, 0)])
+@pytest.mark.parametrize(("without", "clock_error_s", "floor"), [([Cue.OVERLAP], 0, 87.3), ([], 600, 86.6)])
 def test_a_few_regulars_who_look_alike_need_no_geometry(scene_run, without, clock_error_s, floor):
     run = Run(scene("terrace"), scene_run("terrace"))
     assert run.idf1(run.pieces(without, clock_error_s)) >= floor

@@ -115,7 +115,7 @@ def test_two_people_do_not_become_one_by_sharing_a_companion(match, common):
 @pytest.mark.parametrize(("seen_in_b", "linked"), [([0, 1, 2], True), ([3], False)])
 def test_a_mere_likeness_does_not_link_cameras_that_have_shown_different_people(match, seen_in_b, linked):
     crowd = Crowd(seed=1).stream(range(3), "a").stream(seen_in_b, "b", start_s=25)
-    crowd.direction["similar"] = 0.65 * crowd.direction[8] + 0.76 * crowd.direction[9]
+    crowd.direction["similar"] = 0.55 * crowd.direction[8] + 0.84 * crowd.direction[9]
     pair = crowd.record(8, "a", 60, 65), crowd.record(9, "b", 85, 90, look="similar")
     assert together(match(crowd.tracklets, NOTHING_KNOWN), *pair) == linked
 

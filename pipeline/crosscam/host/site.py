@@ -157,7 +157,7 @@ class Site:
     def end(self, camera: str | None = None) -> News:
         """End the tracks of one camera, or of all, as when it goes down. It may be pushed again later.
 
-        Ending all also matches everything within the horizon once more, as closing does.
+        Ending all also matches the latest tracks once more, as closing does.
         """
         with self._turn():
             known = sorted({*self._cameras, *self._linked})

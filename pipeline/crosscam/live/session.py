@@ -136,7 +136,7 @@ class Session:
         return self._match({})
 
     def finish(self) -> list[Event]:
-        """End every open track, and match all that the matcher holds once more."""
+        """End every open track, and match the latest ones once more."""
         if self.has_failed:
             return []
         with self._lock:

@@ -7,7 +7,7 @@ from statistics import median
 import numpy as np
 from scipy.special import expit
 
-from crosscam.matching.arrays import CHUNK, Ints
+from crosscam.matching.arrays import CHUNK, Floats, Ints
 from crosscam.matching.evidence import pair_reasons
 from crosscam.matching.knowledge import SiteKnowledge
 from crosscam.matching.model import SiteModel
@@ -15,6 +15,13 @@ from crosscam.matching.network import CameraNetwork
 from crosscam.matching.pieces import Pieces
 from crosscam.matching.records import CameraLink, Link, Piece
 from crosscam.matching.segments import JOIN_TERMS
+
+TEMPERING = 0.85
+"""Stated log-odds are scaled by this (Platt scaling), since the cues are not wholly independent."""
+
+
+def confidence(log_odds: Floats) -> Floats:
+    return expit(TEMPERING * log_odds.astype(float))
 
 
 def explain(
@@ -36,13 +43,13 @@ def explain(
         own["transit"] += own.pop("at once")
         reasons |= {name: values * (reasons["correction"] == 0) for name, values in own.items()}
         reasons["other sightings"] = log_odds - sum(reasons.values())
-        table = np.column_stack(list(reasons.values())).astype(float).round(2).tolist()
+        table = (TEMPERING * np.column_stack(list(reasons.values())).astype(float)).round(2).tolist()
         shown = ({name: value for name, value in zip(reasons, row, strict=True) if value} for row in table)
         links += map(
             Link,
             (earlier + offset).tolist(),
             (later + offset).tolist(),
-            expit(log_odds.astype(float)).tolist(),
+            confidence(log_odds).tolist(),
             shown,
         )
     return links

@@ -4,13 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
-from scipy.special import expit
 
 from crosscam.matching.arrays import Flags, Ints
 from crosscam.matching.candidates import candidates
 from crosscam.matching.cleaning import between, split
 from crosscam.matching.clustering import Grouping, cluster
-from crosscam.matching.conclusions import explain
+from crosscam.matching.conclusions import confidence, explain
 from crosscam.matching.constraints import RowConstraints, required_cuts
 from crosscam.matching.fragments import counted
 from crosscam.matching.gallery import HELD_TRACKS, NEAREST, NEW, Gallery
@@ -98,7 +97,7 @@ class IncrementalMatcher:
             members = segments[after == number]
             meets = np.diff(members["identity"] == merged, prepend=members["identity"][0] == merged)
             log_odds = members["log_odds"][meets if meets.any() else slice(None)].max()
-            revision.merges.append(Merge(merged, number, float(expit(log_odds))))
+            revision.merges.append(Merge(merged, number, float(confidence(log_odds))))
         segments["identity"] = after
         self.gallery.segments[rows], self._replaced = segments, self._replaced[:0]
 
@@ -118,7 +117,7 @@ class IncrementalMatcher:
 
     def _needs_learning(self) -> bool:
         now, then = self._samples, self._learned_samples
-        growth = min(GROWTH * (1 + len(self.gallery.segments) / HELD_TRACKS), 1)
+        growth = min(GROWTH * (1 + len(self.gallery.segments) / LATEST_SEGMENTS), 1)
         return (
             now.total() - then.total() > growth * self._held_samples
             or any(then[view] < FAMILIAR_SAMPLES and count > 2 * then[view] for view, count in now.items())

@@ -36,7 +36,7 @@ def test_accuracy_does_not_fall(name, size, share, floor):
 
 
 @pytest.mark.parametrize(
-    ("name", "floor", "first_floor"), [("market-links", 73.1, 60), ("campus-links", 92.7, 79.5)]
+    ("name", "floor", "first_floor"), [("market-links", 73.1, 60), ("campus-links", 92.7, 80.2)]
 )
 def test_online_accuracy_does_not_fall(name, floor, first_floor):
     mix = Mix(everyone(name))

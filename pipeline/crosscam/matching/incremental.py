@@ -25,8 +25,8 @@ RECENT_S = 30.0
 """A segment that ended longer ago keeps its cuts, and keeps its group until the model is next learned."""
 LATEST_SEGMENTS = 4 * HELD_TRACKS
 """So many are learned from and then matched anew. It bounds the pause that this makes."""
-GROWTH = 0.3
-"""The model is learned again once this share of the samples is new. On a larger site that rises, to all."""
+GROWTH = 0.2
+"""The model is learned again once this share of the samples is new. That rises with the site, up to all."""
 FAMILIAR_SAMPLES = 100
 """Until a camera has given so many, by day or by night, it is also learned whenever they double."""
 

@@ -94,12 +94,24 @@ class Builder:
         built.signature.inputs = _input_names(onnx.load(built.path))
         checked = self._check(load_graph(built.path)(self._probe), FP32_COSINE, "ONNX Runtime")
         if self._source.role != "sentences" and importlib.util.find_spec("openvino"):
-            try:
-                cosine = self._cosine(self._run(BACKENDS["openvino"](), built))
-            except CrosscamError:  # The file still serves the other backends, and other machines.
-                cosine = np.nan
-            built.signature.needs_fp32 = not cosine >= REDUCED_COSINE
+            self._choose_precision(built)
         return checked
+
+    def _choose_precision(self, built: Built) -> None:
+        """Notes which of OpenVINO's reduced precisions it survives."""
+        from crosscam.backends.quantisation import is_mostly_linear
+
+        def passes() -> bool:
+            try:
+                return self._cosine(self._run(BACKENDS["openvino"](), built)) >= REDUCED_COSINE
+            except CrosscamError:  # The file still serves the other backends, and other machines.
+                return False
+
+        signature = built.signature
+        signature.needs_fp32 = not passes()
+        signature.int8 = self._source.role == "embedder" and is_mostly_linear(built.path)
+        if signature.int8 and not passes():
+            signature.int8 = False
 
     def _write_fp16(self, built: Built) -> str:
         model = to_fp16(onnx.load(built_path(self._source, "onnx")))

@@ -16,7 +16,7 @@ import numpy as np
 import openvino
 import openvino.opset13 as ops
 
-from crosscam.backends import probe
+from crosscam.backends import probe, quantisation
 from crosscam.backends.host import HostArrays
 from crosscam.backends.interface import Array, Runner
 from crosscam.core.errors import CrosscamError
@@ -76,21 +76,24 @@ class _Requests:
 
     def __init__(self, core: openvino.Core, built: Built) -> None:
         self._core, self._built, self._signature = core, built, built.signature
+        self._is_int8 = built.signature.int8 and quantisation.is_fast_here()
         self._max_streams = core.get_property("CPU", "RANGE_FOR_STREAMS")[1]
         self._variant = functools.lru_cache(_COMPILED_VARIANTS)(self._compile)
         self._compiling: dict[_Shapes, threading.Lock] = {}
 
     def _compile(self, shapes: _Shapes, streams: int) -> _Variant:
         settings = {"NUM_STREAMS": str(streams)} | _UNPINNED
-        if self._signature.needs_fp32:
+        if self._signature.needs_fp32 or self._is_int8:
             settings["INFERENCE_PRECISION_HINT"] = "f32"
-        name = _fingerprint(self._core, self._built.file_hash, shapes, settings)
+        name = _fingerprint(self._core, self._built.file_hash, shapes, settings, self._is_int8)
         kept = self._built.path.with_name(f"openvino-{name}.blob")
         if (mapped := _map_checked(kept)) is not None:
             return _Variant(self._core.import_model(mapped, "CPU", settings), SimpleQueue(), mapped)
         try:
             model = self._core.read_model(self._built.path)
             model.reshape(dict(zip(self._signature.inputs, map(list, shapes), strict=True)))
+            if self._is_int8:
+                quantisation.quantise(model)
             compiled = self._core.compile_model(model, "CPU", settings)
         except RuntimeError as error:  # It lacks some of ONNX's operators.
             cause = str(error).strip().rpartition("\n")[2][:200]

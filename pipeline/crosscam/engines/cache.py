@@ -45,6 +45,8 @@ class Signature(BaseModel):
     """For a detector of fixed size: whether a frame keeps its shape and is padded, or is stretched."""
     needs_fp32: bool = False
     """Whether OpenVINO's reduced precision spoils its outputs."""
+    int8: bool = False
+    """Whether it is a transformer that passed its check in OpenVINO's INT8."""
 
     def filled(self, rows: list[Any]) -> list[Any]:
         """At most `max_batch` rows, the last repeated if the graph takes no fewer."""

@@ -15,9 +15,11 @@ from ultralytics.engine.results import Results
 
 import crosscam
 from crosscam.core.events import Event
+from crosscam.detection.detector import Detector
 from crosscam.matching import Piece
 from tests.footage import BLUE, RED, Blob, draw, write_clip
 from tests.matchers import given
+from tests.programs import wait_until
 from tests.store.sites import read_csv
 from tests.video.reading import read
 
@@ -257,6 +259,22 @@ def test_each_camera_may_push_from_its_own_thread(config, tmp_path):
     with crosscam.Site(config, out=tmp_path) as site, ThreadPoolExecutor() as pool:
         list(pool.map(lambda camera: play(site, array, {camera: [UPPER]}, seconds=4), "abcd"))
     assert [row["camera"] for row in read_csv(tmp_path / "tracks.csv")] == sorted("abcd" * 40)
+
+
+def test_frames_that_wait_together_share_a_batch_and_a_bad_one_fails_alone(site, monkeypatch):
+    sizes, detect = [], Detector.detect
+    site.push("late", 5, FRAME, colour="rgb")
+    monkeypatch.setattr(
+        Detector, "detect", lambda own, images, **k: sizes.append(len(images)) or detect(own, images, **k)
+    )
+    with ThreadPoolExecutor(4) as pool:
+        with site._lock:
+            calls = [pool.submit(site.push, camera, 1, FRAME, colour="rgb") for camera in [*"abc", "late"]]
+            wait_until(lambda: len(site._pushes) == 4)
+        assert [len(call.result().objects) for call in calls[:3]] == [1, 1, 1]
+        with pytest.raises(crosscam.InputError, match="The time of late"):
+            calls[3].result()
+    assert sizes == [3]
 
 
 def test_tracklets_are_named_at_once_from_their_embeddings_alone(tmp_path):

@@ -1,15 +1,31 @@
 """One camera of a host's: numbering its frames, and noticing its gaps."""
 
-from dataclasses import dataclass
+from concurrent.futures import Future
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
+from crosscam.api.results import FrameResult
 from crosscam.core.detections import Detections
+from crosscam.detection.converters import Boxes
 from crosscam.ingest.cameras import CameraGroup
 from crosscam.ingest.writer import PUSHED
 from crosscam.video.frame import Frame
 from crosscam.video.recording import GAP_S, Position
+
+
+@dataclass(slots=True)
+class Push:
+    """One call's frame, which whichever thread has the turn may take."""
+
+    camera: str
+    time_s: float
+    rgb: NDArray[np.uint8]
+    boxes: Boxes | None
+    positions: list[int] = field(default_factory=list)
+    """Among the boxes, of each that is tracked."""
+    result: Future[FrameResult] = field(default_factory=Future)
 
 
 @dataclass(slots=True)

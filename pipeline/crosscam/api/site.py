@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from numbers import Real
@@ -11,16 +12,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import TypeAdapter, ValidationError
 
-from crosscam.api.camera import PushedCamera
+from crosscam.api.camera import Push, PushedCamera
 from crosscam.api.models import LazyModels
 from crosscam.api.results import FrameResult, News, Tracked, TrackletResult
 from crosscam.core.config import SiteConfig, StrPath, site_config
 from crosscam.core.errors import CrosscamError, InputError
-from crosscam.core.events import EventSink
+from crosscam.core.events import Event, EventSink
 from crosscam.core.host_arrays import Colour, read_numbers, read_rgb
 from crosscam.core.validation import describe_faults
-from crosscam.detection.converters import Boxes, Labels, read_boxes
+from crosscam.detection.converters import Labels, read_boxes
 from crosscam.ingest.batches import BatchBuilder, UpdateBatch
+from crosscam.ingest.cameras import CameraGroup
 from crosscam.ingest.models import model_marks
 from crosscam.ingest.writer import PUSHED
 from crosscam.outputs.days import EARLIEST_DATE_S
@@ -28,8 +30,8 @@ from crosscam.run.finalising import MatchingSettings
 from crosscam.run.sessions import open_session
 from crosscam.run.tracklet_file import MAX_TIME_S, MAX_WIDTH, Name, Record, Roster, kind_of, too_wide
 from crosscam.store.state import Job
-from crosscam.video.frame import TIME_DECIMALS
-from crosscam.video.reader import FrameBatch
+from crosscam.video.frame import TIME_DECIMALS, Frame
+from crosscam.video.reader import LARGEST_BATCH, FrameBatch
 from crosscam.video.recording import Position
 
 _MATCHING_PERIOD_S = 0.25
@@ -40,8 +42,8 @@ _NAME: TypeAdapter[str] = TypeAdapter(Name)
 class Site:
     """A set of cameras whose objects share identities. Use it in a `with` block, or call `close`.
 
-    Push the cameras together, in about the order of time. Any thread may push; calls take turns.
-    A call that raises `InputError` has changed nothing.
+    Push the cameras together, in about the order of time. Any thread may push; frames that wait for
+    their turn together share a batch of the models. A call that raises `InputError` has changed nothing.
 
     Args:
         config: A site config or its path. Its sources are not read.
@@ -78,6 +80,7 @@ class Site:
         self._roster = Roster()
         self._matched_s = -math.inf
         self._lock = threading.RLock()
+        self._pushes: deque[Push] = deque()
 
     def __enter__(self) -> Self:
         return self
@@ -113,23 +116,15 @@ class Site:
         boxes = None if detections is None else read_boxes(detections, rgb.shape[:2], labels, tracks)
         if boxes is None and not (labels is None and tracks is None):
             raise InputError("`labels` or `tracks` came without detections. Expected the boxes too.")
-        with self._turn():
-            self._check_clock(time_s)
-            self._check_order(camera, time_s)
-            pushed = self._camera(camera, has_boxes=boxes is not None)
-            found, positions = self._models.detections(boxes, pushed.is_numbered) if boxes else (None, [])
-            self._cameras[camera] = pushed
-            builder = BatchBuilder(pushed.group)
-            if found is not None and found.track is not None and not pushed.is_numbered:
-                # Our tracker's tracks end, and the host's numbers are followed from here on.
-                builder.add(FrameBatch(ended=[camera]))
-                pushed.is_numbered = True
-            builder.add(FrameBatch([pushed.next_frame(rgb, time_s, found)]))
-            events = self._session.record(batch := builder.flush())
-            if batch.updates or self._session.now_s > self._matched_s + _MATCHING_PERIOD_S:
-                self._matched_s = self._session.now_s
-                events += self._session.match()
-            return FrameResult(events, self._objects(pushed, boxes, positions))
+        push = Push(camera, time_s, rgb, boxes)
+        self._pushes.append(push)
+        try:
+            with self._turn():
+                while not push.result.done():
+                    self._take_pushes()
+            return push.result.result()
+        finally:
+            push.result.cancel()
 
     def push_tracklet(
         self, camera: str, start_s: float, end_s: float, embedding: ArrayLike, *, label: str = "person"
@@ -208,8 +203,57 @@ class Site:
                 raise CrosscamError("This site is closed. Open another on the same folder to carry on.")
             yield
 
-    def _check_clock(self, time_s: float) -> None:
-        now_s = self._session.now_s
+    def _take_pushes(self) -> None:
+        """The frames that threads have pushed while waiting for their turns, as one batch for the models."""
+        taken: dict[str, Push] = {}
+        try:
+            builders: dict[CameraGroup, BatchBuilder] = {}
+            frames: dict[CameraGroup, list[Frame]] = defaultdict(list)
+            while self._pushes and self._pushes[0].camera not in taken and len(taken) < LARGEST_BATCH:
+                if (push := self._pushes.popleft()).result.set_running_or_notify_cancel():
+                    taken[push.camera] = push
+                    try:
+                        self._check_clock(push.time_s, [each.time_s for each in taken.values()][:-1])
+                        self._admit(push, builders, frames)
+                    except InputError as error:
+                        taken.pop(push.camera).result.set_exception(error)
+            batch = UpdateBatch()
+            for group, builder in builders.items():
+                builder.add(FrameBatch(frames[group]))
+                batch.extend(builder.flush())
+            events = self._record(batch) if taken else []
+            for push in taken.values():
+                push.result.set_result(FrameResult(events, self._objects(push)))
+                events = []
+        finally:
+            for push in taken.values():
+                if not push.result.done():
+                    push.result.set_exception(CrosscamError("Another thread's push, in one batch, failed."))
+
+    def _admit(
+        self, push: Push, builders: dict[CameraGroup, BatchBuilder], frames: dict[CameraGroup, list[Frame]]
+    ) -> None:
+        self._check_order(push.camera, push.time_s)
+        pushed, found = self._camera(push.camera, has_boxes=push.boxes is not None), None
+        if push.boxes:
+            found, push.positions = self._models.detections(push.boxes, pushed.is_numbered)
+        self._cameras[push.camera] = pushed
+        builder = builders.setdefault(pushed.group, BatchBuilder(pushed.group))
+        if found is not None and found.track is not None and not pushed.is_numbered:
+            # Our tracker's tracks end, and the host's numbers are followed from here on.
+            builder.add(FrameBatch(ended=[push.camera]))
+            pushed.is_numbered = True
+        frames[pushed.group].append(pushed.next_frame(push.rgb, push.time_s, found))
+
+    def _record(self, batch: UpdateBatch) -> list[Event]:
+        events = self._session.record(batch)
+        if batch.updates or self._session.now_s > self._matched_s + _MATCHING_PERIOD_S:
+            self._matched_s = self._session.now_s
+            events += self._session.match()
+        return events
+
+    def _check_clock(self, time_s: float, unrecorded_s: Iterable[float] = ()) -> None:
+        now_s = max([self._session.now_s, *unrecorded_s])
         if now_s > -math.inf and (time_s > EARLIEST_DATE_S) != (now_s > EARLIEST_DATE_S):
             raise InputError(
                 f"The time is {time_s:.3f}, and the site's clock is at {now_s:.3f}. Expected one clock "
@@ -245,7 +289,9 @@ class Site:
             )
         return pushed
 
-    def _objects(self, pushed: PushedCamera, boxes: Boxes | None, positions: list[int]) -> list[Tracked]:
+    def _objects(self, push: Push) -> list[Tracked]:
+        pushed, boxes, positions = self._cameras[push.camera], push.boxes, push.positions
+
         def tracked(xyxy: list[float], label: str, track: int | None) -> Tracked:
             return Tracked(tuple(xyxy), label, track, track and self._session.identity(pushed.name, track))
 

@@ -14,16 +14,18 @@ def project(homography: Floats, xy: Floats) -> Floats:
 
 def adjugate(homography: Floats) -> Floats:
     """The mapping back. It is the inverse but for its scale, and exists even where that does not."""
-    rows, columns = homography[[1, 2, 0, 1]], [1, 2, 0, 1]
-    grid = rows[:, columns]
-    return (grid[:-1, :-1] * grid[1:, 1:] - grid[:-1, 1:] * grid[1:, :-1]).T
+    grid = homography[..., [1, 2, 0, 1], :][..., [1, 2, 0, 1]]
+    return (grid[..., :-1, :-1] * grid[..., 1:, 1:] - grid[..., :-1, 1:] * grid[..., 1:, :-1]).mT
 
 
 def fit_homography(source: Floats, target: Floats) -> Floats:
-    """The least-squares mapping by the normalised direct linear transform (Hartley and Zisserman)."""
+    """The least-squares mapping by the normalised direct linear transform (Hartley and Zisserman).
+
+    Leading axes give one mapping each. A point that is NaN in both pictures is left out.
+    """
     from_source, from_target = _conditioner(source), _conditioner(target)
     _, vectors = np.linalg.eigh(_normal_matrix(project(from_source, source), project(from_target, target)))
-    return np.linalg.inv(from_target) @ vectors[:, 0].reshape(3, 3) @ from_source
+    return np.linalg.inv(from_target) @ vectors[..., 0].reshape(from_source.shape) @ from_source
 
 
 def spans_a_plane(xy: Floats) -> bool:
@@ -33,17 +35,22 @@ def spans_a_plane(xy: Floats) -> bool:
 
 
 def _conditioner(xy: Floats) -> Floats:
-    (x, y), spread = xy.mean(axis=0), xy.std(axis=0).mean() or 1.0
-    return np.array([[1, 0, -x], [0, 1, -y], [0, 0, spread]]) / spread
+    spread = np.nanstd(xy, axis=-2).mean(axis=-1)[..., None]
+    spread[spread == 0] = 1
+    matrix = np.tile(np.eye(3), (*xy.shape[:-2], 1, 1))
+    matrix[..., :2, 2] = -np.nanmean(xy, axis=-2)
+    matrix[..., :2, :] /= spread[..., None]
+    return matrix
 
 
 def _normal_matrix(source: Floats, target: Floats) -> Floats:
-    homogeneous = np.column_stack([source, np.ones(len(source))])
+    homogeneous = np.concatenate([source, np.ones_like(source[..., :1])], axis=-1)
     zeros = np.zeros_like(homogeneous)
     equations = np.block(
         [
-            [homogeneous, zeros, -target[:, :1] * homogeneous],
-            [zeros, homogeneous, -target[:, 1:] * homogeneous],
+            [homogeneous, zeros, -target[..., :1] * homogeneous],
+            [zeros, homogeneous, -target[..., 1:] * homogeneous],
         ]
     )
-    return equations.T @ equations
+    equations[np.isnan(equations).any(axis=-1)] = 0
+    return equations.mT @ equations

@@ -1,6 +1,7 @@
 """Cameras that see the same ground: finding them, and asking whether two segments stood in one place."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -21,6 +22,8 @@ SHORTEST_S = 1.0
 """Segments that share less time teach nothing."""
 PAIRS_TO_FIT = 1500
 TRIALS = 60
+NEW_PARTNERS = 3
+"""So many cameras are tried for an overlap with each one in a round of learning."""
 AGREEING_SIZES = 0.25
 """Two views agree on a place if they put it this close, in units of the object's size."""
 FEWEST_AGREEING = 6
@@ -54,17 +57,21 @@ class _Together(NamedTuple):
         return _Together(self.here[rows], self.there[rows], self.duration_s[rows])
 
     def distances(self, homography: Floats) -> Floats:
-        """In units of the object's size, averaged over both pictures. NaN where feet are out of sight."""
+        """In units of the object's size, averaged over both pictures. NaN where feet are out of sight.
+
+        Leading axes of `homography` lead the result.
+        """
         ways = (homography, self.here, self.there), (adjugate(homography), self.there, self.here)
         forth, back = (
-            length(project(mapping, source[..., :2]) - target[..., :2])[..., 0] / target[..., 2]
+            length(project(mapping, source[..., :2].reshape(-1, 2)) - target[..., :2].reshape(-1, 2))
+            / target[..., 2].reshape(-1, 1)
             for mapping, source, target in ways
         )
-        return (forth + back) / 2
+        return ((forth + back) / 2).reshape(*homography.shape[:-2], -1, MOMENTS)
 
-    def support(self, homography: Floats) -> float:
+    def support(self, homography: Floats) -> Floats:
         closeness = np.nan_to_num(1 / (1 + (self.distances(homography) / AGREEING_SIZES) ** 4))
-        return float(closeness.mean(axis=1) ** 2 @ np.sqrt(self.duration_s))
+        return closeness.mean(axis=-1) ** 2 @ np.sqrt(self.duration_s)
 
     def fit(self, chosen: Flags) -> Floats:
         return fit_homography(self.here[chosen][:, :2], self.there[chosen][:, :2])
@@ -100,12 +107,11 @@ def learn_overlaps(
     )
     _, here, there, route = _across_cameras(segments, first, second, SHORTEST_S)
     matched = identity[here] == identity[there]
-    routes, matches = np.unique(route[matched], return_counts=True)
 
     given = _given(network)
     guesses = {overlap.cameras: overlap.homography for overlap in earlier if not overlap.borrowed} | given
     overlaps = []
-    for cameras in sorted({divmod(int(r), ROUTE_BASE) for r in routes[matches >= 3]} | guesses.keys()):
+    for cameras in sorted(_promising(route[matched], guesses.keys()) | guesses.keys()):
         rows = np.flatnonzero(route == _route(*cameras))[-PAIRS_TO_FIT:]
         if len(rows) < 2 * FEWEST_AGREEING:
             # Too little to check a mapping against, so one that was given or learned before stands.
@@ -122,6 +128,17 @@ def learn_overlaps(
                 break
     borrowed = {overlap.cameras: overlap for overlap in earlier if overlap.borrowed}
     return tuple((borrowed | {overlap.cameras: overlap for overlap in overlaps}).values())
+
+
+def _promising(matched_routes: Ints, known: Collection[tuple[int, int]]) -> set[tuple[int, int]]:
+    """The other pairs of cameras with the most matches. A few for each camera keeps the cost linear."""
+    tries, pairs = Counter[int](), set()
+    for route, matches in Counter(matched_routes.tolist()).most_common():
+        cameras = divmod(route, ROUTE_BASE)
+        if matches >= 3 and cameras not in known and min(tries[each] for each in cameras) < NEW_PARTNERS:
+            tries.update(cameras)
+            pairs.add(cameras)
+    return pairs
 
 
 def _route(low: Any, high: Any) -> Any:
@@ -176,14 +193,18 @@ def _ransac(together: _Together, matched: Flags) -> Iterator[Floats]:
     """The best few mappings through three pairs that appearance has matched. It works only when asked."""
     seen = np.isfinite(together.here[..., 0] + together.there[..., 0])
     seeds = np.flatnonzero(matched & (seen.sum(axis=1) >= MOMENTS // 2))
+    if len(seeds) < 3:
+        return
     weight = np.sqrt(together.duration_s[seeds])
-    random = np.random.default_rng(0)
-    tries = []
-    for _ in range(TRIALS if len(seeds) >= 3 else 0):
-        chosen = np.zeros_like(seen)
-        chosen[random.choice(seeds, 3, replace=False, p=weight / weight.sum())] = True
-        tries.append(together.fit(chosen & seen))
-    yield from sorted(tries, key=together.take(seeds).support)[-3:]
+    random, chances = np.random.default_rng(0), weight / weight.sum()
+    chosen = np.array([random.choice(seeds, 3, replace=False, p=chances) for _ in range(TRIALS)])
+    tries = fit_homography(
+        *(
+            np.where(seen[chosen, :, None], feet[chosen, :, :2], np.nan).reshape(TRIALS, -1, 2)
+            for feet in (together.here, together.there)
+        )
+    )
+    yield from tries[together.take(seeds).support(tries).argsort(kind="stable")[-3:]]
 
 
 def _best_refitted(together: _Together, mappings: Iterable[Floats]) -> Floats | None:
@@ -191,14 +212,15 @@ def _best_refitted(together: _Together, mappings: Iterable[Floats]) -> Floats | 
     tried = []
     for mapping in mappings:
         tried.append(mapping)
+        before = None
         for _ in range(5):
             close = together.distances(mapping) < AGREEING_SIZES
             close &= _mostly(close)[:, None]
-            if close.sum() < MOMENTS:
+            if close.sum() < MOMENTS or (close == before).all():
                 break
-            mapping = together.fit(close)
+            mapping, before = together.fit(close), close
         tried.append(mapping)
-    return max(tried, key=together.support, default=None)
+    return tried[together.support(np.array(tried)).argmax()] if tried else None
 
 
 def _mostly(close: Flags) -> Flags:

@@ -131,6 +131,16 @@ def test_overlap_is_learned_from_the_tracks_alone():
     assert crowd.idf1(matching) > max(0.95, idf1(crowd, without=[Cue.OVERLAP]) + 0.02)
 
 
+def test_every_overlap_of_a_larger_site_is_found_though_few_pairs_are_tried():
+    tracklets = [
+        replace(t, camera=f"{t.camera}{n}", embeddings=np.roll(t.embeddings, 5 * n, axis=1))
+        for n, t in product(range(4), shared_square().tracklets)
+    ]
+    links = match_offline(tracklets, NOTHING_KNOWN).camera_links
+    found = {frozenset((link.from_camera, link.to_camera)) for link in links if link.overlapping}
+    assert found == {frozenset((f"a{n}", f"b{n}")) for n in range(4)}
+
+
 def test_given_homographies_are_used_unless_the_tracks_contradict_them():
     assert idf1(shared_square(), given_planes()) > 0.95
     late = shared_square(late_s=4)

@@ -112,11 +112,13 @@ class Evidence:
 
     def compatibility(self, group: Ints, partner: Ints, rival: Ints) -> Floats:
         """From 0 to 1: the share of its odds with a rival that a group keeps once it has joined a partner."""
-        pair, first, second, gap_s = self._neighbours(partner, rival)
+        # Many groups hesitate between the same two large ones.
+        keys, which = np.unique(pair_keys(partner, rival), return_inverse=True)
+        one, other = np.divmod(keys, 1 << 32)
+        pair, first, second, gap_s = self._neighbours(one, other)
         camera, tracks, sizes = self._segments["camera"], self.tracks, self._model.size_log_odds
-        exclusive = self._exclusive(
-            partner, rival, pair, self._network.too_soon(camera[first], camera[second], gap_s)
-        )
+        too_soon = self._network.too_soon(camera[first], camera[second], gap_s)
+        exclusive = self._exclusive(one, other, pair, too_soon)[which]
         loss = sizes(tracks[group] + tracks[partner], tracks[rival]) - sizes(tracks[group], tracks[rival])
         return ~exclusive * np.exp(np.minimum(loss, 0))
 

@@ -31,6 +31,8 @@ GROWTH = 0.2
 """The model is learned again once this share of the samples is new. That rises with the site, up to all."""
 FAMILIAR_SAMPLES = 100
 """Until a camera has given so many, by day or by night, it is also learned whenever they double."""
+QUICK_SEGMENTS, LEARNED_PER_S = 400, 20
+"""Beyond the first, the next learning waits a second for so many segments: under a tenth of a core."""
 
 
 class IncrementalMatcher:
@@ -40,7 +42,7 @@ class IncrementalMatcher:
         self._population, self._models, self._network = population, models, models.network
         self.gallery = Gallery(models.network)
         self._model: SiteModel | None = None
-        self._replaced = self.gallery.segments
+        self._replaced, self._rested_s = self.gallery.segments, -np.inf
         self._samples: Counter[tuple[str, bool]] = Counter()
         self._learned_samples, self._learned_overlaps, self._held_samples = self._samples.copy(), 0, 0
 
@@ -76,7 +78,7 @@ class IncrementalMatcher:
 
         With `relearn`, or when it is due, the model is learned again and the latest are all matched.
         """
-        if relearn or self._model is None or self._needs_learning():
+        if relearn or self._model is None or self._needs_learning(now_s):
             is_free = self._learn(constraints, now_s)
         else:
             is_free = self.gallery.segments["end_s"] > since_s
@@ -121,7 +123,9 @@ class IncrementalMatcher:
         self.gallery.drop(rows)
         self.gallery.add(added, now_s)
 
-    def _needs_learning(self) -> bool:
+    def _needs_learning(self, now_s: float) -> bool:
+        if now_s < self._rested_s:
+            return False
         now, then = self._samples, self._learned_samples
         growth = min(max(GROWTH, len(self.gallery.segments) / LATEST_SEGMENTS), 1)
         return (
@@ -142,6 +146,7 @@ class IncrementalMatcher:
             self.gallery.normalise(self._model.normalisation)
         self._learned_samples, self._learned_overlaps = self._samples.copy(), len(self._models.overlapping())
         self._held_samples = sum(len(part.embeddings) for part in segments["tracklet"])
+        self._rested_s = now_s + (min(len(segments), LATEST_SEGMENTS) - QUICK_SEGMENTS) / LEARNED_PER_S
         named = np.concatenate(RowConstraints.of(constraints, segments), axis=None)
         is_latest = np.arange(len(segments)) >= len(segments) - LATEST_SEGMENTS
         return is_latest | np.isin(segments["identity"], segments["identity"][named])

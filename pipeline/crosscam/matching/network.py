@@ -64,4 +64,5 @@ class CameraNetwork:
 
 def by_route(table: Floats, left: Ints, entered: Ints) -> Floats:
     """Look up pairs of cameras in a table whose last row and column serve all that it lacks."""
-    return table[np.minimum(left, len(table) - 1), np.minimum(entered, len(table) - 1)]
+    last = len(table) - 1
+    return table.take(np.minimum(left, last) * len(table) + np.minimum(entered, last))

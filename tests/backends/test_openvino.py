@@ -4,9 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from PIL import Image
 
+from benchmarks.reference import scene
 from crosscam.backends import open_backend
 from crosscam.detection import load_detector
+from crosscam.embedding import load_embedder
 from crosscam.engines import ModelSource, find_built
 from tests.footage import RED
 from tests.standins import picture
@@ -42,6 +45,17 @@ def test_a_compiled_model_is_kept_and_a_damaged_one_is_made_again(standins):
     assert detect()[kept].st_mtime_ns == before[kept].st_mtime_ns
     kept.write_bytes(kept.read_bytes()[:-100])
     assert detect()[kept].st_size > before[kept].st_size - 100
+
+
+@pytest.mark.parametrize("name", ["person", "vehicle"])
+def test_the_shipped_models_give_the_same_vectors_in_int8(name, reference_data):
+    crops = [np.asarray(Image.open(path)) for path in sorted(scene("vehicles").rglob("*.jpg"))[:12]]
+    quick, exact = (
+        load_embedder(name, open_backend(backend)).embed(crops, [(0, 0, *c.shape[1::-1]) for c in crops])
+        for backend in ("openvino", "onnxruntime")
+    )
+    assert find_built(ModelSource.reid(name), "onnx").signature.int8
+    assert np.vecdot(quick, exact).min() > 0.995
 
 
 FIRST_USE_BY_MANY_THREADS = """

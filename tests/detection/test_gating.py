@@ -79,7 +79,7 @@ def test_someone_who_stands_still_for_a_minute_keeps_their_track_and_its_updates
     (track,) = watch([comes, stands, goes], 64)
     assert track.path["frame"].tolist() == list(range(64 * FPS))
     assert np.abs(track.path["xyxy"][3 * FPS : 61 * FPS] - stands.xyxy(30)).max() <= 5
-    assert np.diff([update.path["time_s"][-1] for update in watch.updates]).max() <= 1
+    assert np.diff([update.path["time_s"][-1] for update in watch.updates if not update.ended]).max() <= 1
     assert len(watch.passes) < 35
 
 

@@ -123,7 +123,7 @@ def test_every_frame_gets_a_row_at_its_true_time(times):
     assert {sample.heading for sample in track.samples} <= {-1, 0}
 
 
-@pytest.mark.parametrize(("every_frame", "detected"), [(False, 18), (True, 100)])
+@pytest.mark.parametrize(("every_frame", "detected"), [(False, 13), (True, 100)])
 def test_only_the_frames_that_are_detected_in_are_converted(every_frame, detected):
     stage = Stage(every_frame=every_frame)
     (track,) = tracks_of(stage.play(stage.film([WALKER], at(25))))
@@ -135,12 +135,53 @@ def test_only_the_frames_that_are_detected_in_are_converted(every_frame, detecte
 
 @pytest.mark.parametrize(
     ("blob", "fps", "step_frames"),
-    [(WALKER, 25, 6), (WALKER, 7, 2), (WALKER, 5, 1), (Blob(wh=(12, 24)), 25, 3), (Blob(wh=(12, 24)), 7, 1)],
+    [(WALKER, 25, 9), (WALKER, 7, 3), (WALKER, 2, 1), (Blob(wh=(12, 24)), 25, 3), (Blob(wh=(12, 24)), 7, 1)],
 )
 def test_the_detection_rate_follows_the_motion_and_the_frame_rate(blob, fps, step_frames):
     stage = Stage()
     path = tracks_of(stage.play(stage.film([blob], at(fps))))[0].path
     assert np.median(np.diff(path["frame"][path["detected"]])) == step_frames
+
+
+def steps_between(track, start_s, end_s):
+    detected = track.path[track.path["detected"]]
+    return set(np.diff(detected["frame"][(detected["time_s"] > start_s) & (detected["time_s"] < end_s)]))
+
+
+def test_passes_come_sooner_while_two_walkers_cross():
+    stage = Stage()
+    blobs = [Blob(RED, (40, 120), (280, 120), end_s=8), Blob(GREEN, (280, 140), (40, 140), end_s=8)]
+    track = tracks_of(stage.play(stage.film(blobs, at(25, 8))))[0]
+    assert [steps_between(track, *span) for span in [(1, 3), (3.5, 4.5), (5.5, 7.5)]] == [{9}, {6}, {9}]
+
+
+def test_passes_stay_frequent_for_a_while_after_something_fast():
+    stage = Stage()
+    blobs = [Blob(RED, (40, 180), (280, 180), end_s=20), Blob(BLUE, (20, 50), (300, 50), 1, 2)]
+    track = tracks_of(stage.play(stage.film(blobs, at(25, 20))))
+    (walker,) = (each for each in track if each.last.kind == "person")
+    assert [steps_between(walker, *span) for span in [(5, 11), (15, 19)]] == [{6}, {9}]
+
+
+def test_frames_that_a_live_camera_left_out_get_their_rows():
+    stage = Stage()
+    (track,) = tracks_of(stage.play(stage.film([WALKER], at(25))[::11]))
+    assert track.path["frame"].tolist() == list(range(100))
+    assert track.path["time_s"] == pytest.approx(at(25))
+    assert np.abs(track.path["xyxy"] - [WALKER.xyxy(time_s) for time_s in at(25)]).max() < 4
+
+
+def test_a_crowd_at_a_low_frame_rate_costs_few_crops_and_everyone_gets_one():
+    crowd = [
+        Blob(from_xy=(20 + 40 * n, y), to_xy=(30 + 40 * n, y + 60), end_s=60, wh=(16, 40))
+        for n in range(7)
+        for y in (30, 140)
+    ]
+    stage = Stage()
+    tracks = tracks_of(stage.play(stage.film(crowd, at(0.5, 60))))
+    assert len(tracks) == len(crowd)
+    assert min(len(track.samples) for track in tracks) >= 1
+    assert sum(len(track.samples) for track in tracks) <= len(crowd) + 1.1 * 30
 
 
 def test_a_short_occlusion_is_filled_in():
@@ -255,9 +296,10 @@ def test_what_is_held_for_a_camera_does_not_grow(score):
     stage, sizes = Stage(score), []
     for frame in stage.film([Blob(to_xy=(40, 120), end_s=200)], at(8, 200)):
         process(stage.group, [frame])
-        if frame.index % 50 == 0:
-            sizes.append(len(pickle.dumps(stage.group._sequences["gate"].tracks)))
-    assert max(sizes[16:]) < max(sizes[:16]) + 500
+        tracks = stage.group._sequences["gate"].tracks
+        (track,) = tracks._tracks.values()
+        sizes.append(len(pickle.dumps(tracks)) - len(pickle.dumps(track.selector._held)))
+    assert max(sizes[800:]) < max(sizes[:800]) + 500
 
 
 def test_squeezed_pixels_are_stretched_for_the_models_and_rows_stay_in_the_source():

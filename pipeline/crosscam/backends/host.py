@@ -70,5 +70,6 @@ def _normalised(images: Sequence[Array], card: ModelCard) -> NDArray[np.float32]
         channels = cv2.split(image)[:: 1 if card.colour_order == "rgb" else -1]
         for channel, plane, mean, std in zip(channels, planes, card.mean, card.std, strict=True):
             np.multiply(channel, np.float32(1 / (255 * std)), out=plane)
-            plane -= mean / std
+            if mean:
+                plane -= mean / std
     return batch

@@ -19,6 +19,8 @@ from crosscam.tracking.tracker import BIRTH_SCORE
 FULL_PASS_INTERVAL_S = 3.0
 MAX_FULL_PASS_INTERVAL_S = 12.0
 """The interval between full-frame passes doubles, up to this, while nothing changes."""
+MIN_PASSES_BETWEEN = 10
+"""Where passes are rare, as under overload, full-frame ones would otherwise be most of the work."""
 PERSON_PX, OTHER_PX = 52, 96
 """The root of a box's area that is enough for a detector. For a person that is about 90 pixels of height."""
 LOW_SCORE, LOW_SCORE_FACTOR = 0.5, 1.4
@@ -28,12 +30,12 @@ SMALL_PX = 30
 MIN_SCALE, MAX_SCALE = 0.35, 1.5
 """As shares of the full scale. No lower, because something small may be beside something large."""
 MARGIN_SIZES = 0.35
-MARGIN_PX = 16
+MARGIN_PX = 12
 """Around each region, in the detector's pixels: room to move, and context."""
 EXPLAINED_AREAS = 4.0
 """Objects account for a blob of change up to this many times their area: where they were, and shadows."""
 MAX_BLOBS = 60
-MAX_MOSAIC_SHARE = 0.7
+MAX_MOSAIC_SHARE = 0.8
 """Beyond these, a full-frame pass costs little more."""
 SAME_OBJECT_IOU = 0.6
 
@@ -61,13 +63,16 @@ class MotionGate:
         self.difference = FrameDifference(picture_wh, input_hw)
         self._unchanged = self._truncated = Detections.empty()
         self._full_pass_s, self._full_interval_s = -math.inf, FULL_PASS_INTERVAL_S
+        self._passes = 0
 
     def needs_pass(self, rgb: NDArray[np.uint8], time_s: float, expected: Detections) -> bool:
         """`rgb` is the picture at any scale. `expected` objects are searched for, changed or not."""
         quiet = not (self.difference.update(rgb) or len(expected) or len(self._truncated))
         if not quiet:
             self._full_interval_s = FULL_PASS_INTERVAL_S
-        if time_s - self._full_pass_s >= self._full_interval_s:
+        self._passes += 1
+        wait_s = self._full_interval_s if self._passes >= MIN_PASSES_BETWEEN else MAX_FULL_PASS_INTERVAL_S
+        if time_s - self._full_pass_s >= wait_s:
             self._full_interval_s = min(2 * self._full_interval_s, MAX_FULL_PASS_INTERVAL_S)
             self.mosaic = None
         elif quiet:
@@ -75,7 +80,7 @@ class MotionGate:
         else:
             self.mosaic = self._plan(expected) if self._in_parts else None
         if self.mosaic is None:
-            self._full_pass_s = time_s
+            self._full_pass_s, self._passes = time_s, 0
             self.difference.reset()
         return True
 

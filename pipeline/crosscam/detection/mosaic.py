@@ -11,8 +11,11 @@ from numpy.typing import NDArray
 from crosscam.core.boxes import area, shared_area
 from crosscam.core.detections import Detections
 
-CANVASES_HW = ((128, 128), (160, 192), (192, 288), (256, 320), (320, 448), (448, 640), (640, 896))
-"""Few, because a runtime compiles a model for each size."""
+CANVASES_HW = (
+    *((128, 128), (128, 192), (160, 256), (224, 256), (288, 256), (256, 320), (224, 384), (288, 384)),
+    *((384, 320), (320, 448), (256, 640), (384, 448), (448, 512), (448, 640), (640, 896)),
+)
+"""In order of area. More would waste fewer pixels, but a runtime compiles a model for each size."""
 SHRINK_FACTORS = (1.0, 0.9)
 """Regions are shrunk this much before the next canvas is tried."""
 GUTTER_PX = 4
@@ -63,8 +66,9 @@ class Mosaic:
         """On the smallest canvas that takes them, if there is one within `max_pixels`."""
         regions = sorted(regions, key=lambda each: (each.y1 - each.y2) * each.scale)
         sizes = [((x2 - x1) * scale, (y2 - y1) * scale) for x1, y1, x2, y2, scale in regions]
+        min_pixels = min(SHRINK_FACTORS) ** 2 * sum(width * height for width, height in sizes)
         for hw in CANVASES_HW:
-            for shrink in SHRINK_FACTORS if hw[0] * hw[1] <= max_pixels else ():
+            for shrink in SHRINK_FACTORS if min_pixels <= hw[0] * hw[1] <= max_pixels else ():
                 if tiles := _pack([(int(w * shrink) + 1, int(h * shrink) + 1) for w, h in sizes], hw):
                     return cls(hw, np.array([region[:4] for region in regions]), np.array(tiles))
         return None

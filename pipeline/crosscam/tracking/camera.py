@@ -13,7 +13,7 @@ from crosscam.core.boxes import Floats, occluded_share
 from crosscam.core.detections import Detections
 from crosscam.core.updates import TrackUpdate
 from crosscam.tracking import crops
-from crosscam.tracking.crop_selection import CropSelector, View
+from crosscam.tracking.crop_selection import CropBudget, CropSelector, View
 from crosscam.tracking.external import ExternalTracker
 from crosscam.tracking.paths import fill_path
 from crosscam.tracking.tracker import Step, Tracker
@@ -81,6 +81,7 @@ class CameraTracks:
         self._camera, self._labels, self._kinds = first.camera, labels, kinds
         self._tracker = ExternalTracker(kinds) if numbered else Tracker(kinds, self.picture_wh, score_power)
         self._tracks: dict[int, _Track] = {}
+        self._budget = CropBudget()
         self._frames: list[tuple[int, float, float]] = []
         """Each frame for which a row may still be needed, as `fill_path` takes them."""
         self._detected_s = self._checked_s = self._updated_s = first.time_s
@@ -96,7 +97,15 @@ class CameraTracks:
         return same_shape and not frame.after_gap
 
     def skip(self, frame: Frame, shown_s: float | None = None) -> None:
-        """Note a frame with no detection pass. A copy gives the time at which its picture first came."""
+        """Note a frame with no detection pass. A copy gives the time at which its picture first came.
+
+        Any that a live camera left out before it are spread evenly, and get rows too.
+        """
+        if self._frames:
+            index, time_s, _ = self._frames[-1]
+            for missing in range(index + 1, frame.index):
+                missing_s = time_s + (frame.time_s - time_s) * (missing - index) / (frame.index - index)
+                self._frames.append((missing, missing_s, missing_s))
         self._frames.append((frame.index, frame.time_s, frame.time_s if shown_s is None else shown_s))
 
     def is_due(self, frame: Frame, frame_step_s: float) -> bool:
@@ -136,6 +145,7 @@ class CameraTracks:
         self.skip(frame)
         detections = replace(detections, xyxy=detections.xyxy.clip(0, self.picture_wh * 2))
         step = self._tracker.update(detections, frame.time_s, picture.thumbnail)
+        self._budget.note_pass(int(step.confirmed.sum()))
         self.numbers = {}
         if len(step.key):
             self._record(frame, picture, detections[step.detection], step)
@@ -205,7 +215,10 @@ class CameraTracks:
         for track in tracks:
             if track.number is None:
                 del track.rows[:-TENTATIVE_ROWS]
-                continue
+        confirmed = [track for track in tracks if track.number is not None]
+        chosen = self._budget.take([track.selector for track in confirmed], time_s, ended)
+        for track, crop in zip(confirmed, chosen, strict=True):
+            assert track.number is not None
             update = TrackUpdate(
                 camera=self._camera,
                 track=track.number,
@@ -219,7 +232,7 @@ class CameraTracks:
                 model_hash="",
                 ended=ended,
             )
-            drafts.append((update, track.selector.take(time_s, ended)))
+            drafts.append((update, crop))
             track.sequence += 1
             del track.rows[:-1]
         return drafts

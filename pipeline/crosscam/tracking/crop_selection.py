@@ -1,7 +1,7 @@
 """Best-shot selection: which views of a track are worth the cost of an embedding."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -21,6 +21,9 @@ PATIENCE_S = 2.0
 """A new track waits this long for a clean view, then settles for its best."""
 MOVED_SIZES = 0.25
 BETTER_QUALITY = 0.15
+CROPS_PER_PASS, CROPS_PER_BOX = 0.35, 0.05
+"""A camera's budget, which keeps embedding in step with detection at any frame rate and under overload."""
+MAX_CREDIT = 10.0
 
 
 class View(NamedTuple):
@@ -43,11 +46,13 @@ class CropSelector:
         self._interrupted_s = -math.inf
         self._headings = {UNKNOWN_HEADING}
         self._best_quality = 0.0
+        self._sure_samples = 0
+        """Those since the last interruption, which are known to show this object."""
         self._moving_gap_s, self._stationary_gap_s = MOVING_GAP_S / GAP_GROWTH, STATIONARY_GAP_S
 
     def interrupt(self, time_s: float) -> None:
         """Note a moment at which the track may have had an ID switch."""
-        self._interrupted_s, self._moving_gap_s = time_s, MOVING_GAP_S / GAP_GROWTH
+        self._interrupted_s, self._moving_gap_s, self._sure_samples = time_s, MOVING_GAP_S / GAP_GROWTH, 0
 
     def offer(self, view: View, cut: Callable[[View], Crop]) -> None:
         if view.occlusion > MAX_OCCLUSION:
@@ -60,16 +65,22 @@ class CropSelector:
         if self._adds_something(view) and (self._held is None or _rank(view) > _rank(self._held[0])):
             self._held = view, cut(view)
 
-    def take(self, time_s: float, ended: bool) -> Crop | None:
-        """The crop to embed now, if there is one."""
+    def worth(self, time_s: float, ended: bool) -> float:
+        """What embedding the held crop now would add: 0 for nothing, under 1 unless it is the first."""
         if self._held is None:
-            return None
-        view, crop = self._held
+            return 0
+        view = self._held[0]
         # The first views of a track often show only the part that has come into the frame.
         wait_s = PATIENCE_S if view.occlusion > MAX_OCCLUSION else SHORTEST_GAP_S
         may_clear = view.occlusion > 0 and view.time_s == time_s and self._last is not None
         if not ended and (may_clear or time_s - self._start_s < wait_s):
-            return None
+            return 0
+        return math.inf if self._last is None else view.quality / (1 + self._sure_samples)
+
+    def take(self) -> Crop:
+        assert self._held
+        view, crop = self._held
+        self._sure_samples += view.time_s >= self._interrupted_s
         self._stationary_gap_s = STATIONARY_GAP_S if self._has_moved(view) else 2 * self._stationary_gap_s
         self._moving_gap_s = min(self._moving_gap_s * GAP_GROWTH, STATIONARY_GAP_S)
         self._held, self._last = None, view
@@ -97,6 +108,25 @@ class CropSelector:
         x1, y1, x2, y2 = self._last.xyxy
         shift = math.hypot(view.xyxy[0] + view.xyxy[2] - x1 - x2, view.xyxy[1] + view.xyxy[3] - y1 - y2) / 2
         return shift > MOVED_SIZES * max(x2 - x1, y2 - y1)
+
+
+class CropBudget:
+    """A token bucket for one camera: the emptier it is, the more a crop must be worth."""
+
+    def __init__(self) -> None:
+        self._credit = MAX_CREDIT
+
+    def note_pass(self, boxes: int) -> None:
+        self._credit = min(self._credit + CROPS_PER_PASS + CROPS_PER_BOX * boxes, MAX_CREDIT)
+
+    def take(self, selectors: Sequence[CropSelector], time_s: float, ended: bool) -> list[Crop | None]:
+        """The crop to embed now, if any, of each."""
+        worths = [selector.worth(time_s, ended) for selector in selectors]
+        crops: list[Crop | None] = [None] * len(selectors)
+        for index in sorted(range(len(worths)), key=worths.__getitem__, reverse=True):
+            if worths[index] > 1 - self._credit / MAX_CREDIT:
+                crops[index], self._credit = selectors[index].take(), max(self._credit - 1, 0)
+        return crops
 
 
 def _rank(view: View) -> tuple[bool, float]:

@@ -101,7 +101,7 @@ class Tracker:
         self._frame_wh = np.array(frame_wh)
         self._tracks = np.empty(0, _TRACK)
         self._state: Floats = np.empty((5, 4, 0))
-        self._time_s = -np.inf
+        self._time_s = self._fast_s = -np.inf
         self._next_key = 0
         self._calibration = ScoreCalibration(score_power)
 
@@ -162,7 +162,15 @@ class Tracker:
         tracks = self._tracks
         new = self._time_s - tracks["born_s"] < TENTATIVE_MAX_AGE_S
         may_be_fast = new & (self._first_speed[tracks["kind"]] > interval.FAST_SPEED)
-        return interval.interval_s(self._state, may_be_fast)
+        if (may_be_fast | (interval.speed(self._state) > interval.FAST_SPEED)).any():
+            self._fast_s = self._time_s
+            return interval.SHORT_INTERVAL_S
+        walkers = tracks["confirmed"] & self._is_person[tracks["kind"]]
+        in_doubt = new | (walkers & (tracks["seen_s"] < self._time_s))
+        is_calm = walkers.any() and not in_doubt.any() and self._time_s - self._fast_s > interval.CALM_S
+        if is_calm and not interval.may_cross(self._state):
+            return interval.LONG_INTERVAL_S
+        return interval.DEFAULT_INTERVAL_S
 
     def expected(self, time_s: float) -> Detections:
         """Where the tracks will be that need detecting: moving, just missed, or close to confirmation.

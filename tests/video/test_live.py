@@ -19,6 +19,7 @@ import pytest
 
 from crosscam import SiteConfig
 from crosscam.core.streams import parse_stream
+from crosscam.outputs.warnings import Warner
 from crosscam.video import feed, rtsp
 from crosscam.video.live import LiveReader, describe_streams
 from crosscam.video.reader import Reader
@@ -133,9 +134,20 @@ def test_a_slow_pipeline_gets_fresh_frames_from_every_camera_and_the_rest_are_co
         frames = watch.frames[codec]
         assert len(frames) - before[codec] < 20
         assert status.frames == len(frames)
-        assert status.dropped >= frames[-1].index + 1 - len(frames) > 50
+        assert status.skipped + status.dropped >= frames[-1].index + 1 - len(frames) > 50
     with Reader(find_recordings([str(clips["libx264"])])) as reader:
         assert sum(time.sleep(0.005) or len(batch.frames) for batch in reader) == 2 * FPS
+
+
+def test_a_pipeline_that_is_too_slow_for_the_detection_rate_is_reported(server, monkeypatch, caplog):
+    monkeypatch.setattr(feed, "_RATE_WINDOW_S", 1.0)
+    with watching(a=server.url("libx264")) as watch:
+        watch.until(lambda: watch.reader.status()["a"].overloaded, each=lambda _: time.sleep(0.5))
+        warner = Warner()
+        for _ in range(2):
+            warner.note_load(watch.reader.status())
+        watch.until(lambda: not watch.reader.status()["a"].overloaded)
+    assert caplog.text.count("overloaded: on 1 of 1 cameras") == 1
 
 
 def test_a_slow_decoder_skips_to_keyframes_and_does_not_fall_behind(server, clips, monkeypatch):

@@ -85,6 +85,8 @@ class TerminalMonitor(Monitor):
             f"lag {max((status.lag_s for status in up), default=0):.2f} s, "
             f"{sum(status.dropped for status in cameras.values()):,} dropped"
         )
+        if overloaded := sum(status.overloaded for status in up):
+            text += f", {overloaded} overloaded"
         if self._is_terminal:
             self._bar.columns = (TextColumn("{task.description}"),)
             self._bar.update(self._task, description=text, refresh=True)

@@ -2,7 +2,9 @@
 
 import time
 from collections import Counter, defaultdict
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple, Self
 
 from crosscam.core.tracklets import Tracklet
@@ -70,16 +72,22 @@ class UpdateBatch:
 
 
 class BatchBuilder:
-    """Detects and tracks in frames as they are added, and embeds their crops together at `flush`."""
+    """Detects and tracks in frames as they are added, and embeds their crops together at `flush`.
 
-    def __init__(self, group: CameraGroup) -> None:
+    With a `pool`, frames that come together are tracked side by side, and not as one batch.
+    """
+
+    def __init__(self, group: CameraGroup, pool: Executor | None = None) -> None:
         self.batch = UpdateBatch()
         self.drafts: list[Draft] = []
-        self._group = group
+        self._group, self._pool = group, pool
 
     def add(self, frames: FrameBatch) -> None:
         batch, began = self.batch, time.perf_counter()
-        self.drafts += self._group.track(frames.frames)
+        if self._pool and len(frames.frames) > 1:
+            self.drafts += chain(*self._pool.map(self._group.track, zip(frames.frames)))
+        else:
+            self.drafts += self._group.track(frames.frames)
         for camera in frames.ended:
             self.drafts += self._group.end(camera)
         if frames.frames:

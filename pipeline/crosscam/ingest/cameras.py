@@ -5,6 +5,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 import numpy as np
 
@@ -92,15 +93,13 @@ class CameraGroup:
         """Compile now what the first passer-by would wait seconds for. Live cameras lose those frames."""
         if not self._on_cpu:
             return
-        for count in (1, 2):
-            for embedder in self._embedders.values():
-                embedder.embed([np.zeros((128, 64, 3), np.uint8)], [np.tile([0, 0, 64, 128], (count, 1))])
-            input_hw = self._detector.input_hw((1080, 1440))
-            if input_hw and self._detector.takes_mosaics and not self.every_frame:
-                most_pixels = MAX_MOSAIC_SHARE * np.prod(input_hw)
-                for height, width in CANVASES_HW:
-                    if height * width <= most_pixels:
-                        self._detector.detect([np.zeros((height, width, 3), np.uint8)] * count, resize=False)
+        for embedder, count in product(self._embedders.values(), (1, 2)):
+            embedder.embed([np.zeros((128, 64, 3), np.uint8)], [np.tile([0, 0, 64, 128], (count, 1))])
+        input_hw = self._detector.input_hw((1080, 1440))
+        if input_hw and self._detector.takes_mosaics and not self.every_frame:
+            for height, width in CANVASES_HW:
+                if height * width <= MAX_MOSAIC_SHARE * np.prod(input_hw):
+                    self._detector.detect([np.zeros((height, width, 3), np.uint8)], resize=False)
 
     def track(self, frames: Sequence[Frame]) -> list[Draft]:
         """Detect and track in the next frame of some cameras, at most one of each."""

@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
@@ -36,13 +38,17 @@ def read_streams(
     logins: LoginGate | None = None,
 ) -> Generator[UpdateBatch, None, None]:
     """A batch whenever there is news, and a few a second regardless. The last ends every track."""
-    group = models.camera_group(resumption.last_tracks)
+    group, due_s, streams = models.camera_group(resumption.last_tracks), 0.0, wanted()
+    threads = group.plan_threads(max(len(streams), 2))  # A reload may add cameras.
     group.warm_up()
-    builder, due_s, streams = BatchBuilder(group), 0.0, wanted()
     tallied: dict[str, Counter[str]] = defaultdict(Counter)
-    with LiveReader(
-        streams, resumption.time_s, resumption.next_index, group.hardware_decoder(), logins
-    ) as reader:
+    with (
+        ThreadPoolExecutor(threads, "track") if threads else nullcontext() as pool,
+        LiveReader(
+            streams, resumption.time_s, resumption.next_index, group.hardware_decoder(), logins
+        ) as reader,
+    ):
+        builder = BatchBuilder(group, pool)
 
         def flush() -> UpdateBatch:
             began_s, batch = reader.now(), builder.flush()
@@ -50,7 +56,10 @@ def read_streams(
             batch.lags_s = [(camera, lag_s + batch.time_s - began_s) for camera, lag_s in batch.lags_s]
             for camera, each in batch.status.items():
                 totals = Counter(
-                    dropped_frames=each.dropped, damaged_frames=each.damaged, reconnects=each.reconnects
+                    skipped_frames=each.skipped,
+                    dropped_frames=each.dropped,
+                    damaged_frames=each.damaged,
+                    reconnects=each.reconnects,
                 )
                 batch.tallies[camera].update(totals)
                 batch.tallies[camera].subtract(tallied[camera])

@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -13,6 +14,8 @@ from crosscam.live.session import Session
 
 MAX_WAITING_BATCHES = 1000
 """A disk that is this far behind holds the cameras up, and they shed frames."""
+OVERLOAD_REST, MAX_REST_S = 8.0, 8.0
+"""Under overload, matching rests for so many times its work. It can catch up later, and detection cannot."""
 _POLL_S = 0.2
 
 
@@ -23,6 +26,7 @@ def in_background(session: Session, stages: Histogram) -> Iterator[Callable[[Upd
     recorded, closing = threading.Event(), threading.Event()
     failures: list[BaseException] = []
     trimmer = Trimmer()
+    is_overloaded = False
 
     def record() -> None:
         with suppress(queue.Empty):
@@ -36,8 +40,11 @@ def in_background(session: Session, stages: Histogram) -> Iterator[Callable[[Upd
     def match() -> None:
         if recorded.wait(_POLL_S):
             recorded.clear()
+            began_s = time.thread_time()
             with stages.labels("match").time():
                 session.match()
+            if is_overloaded:
+                closing.wait(min(OVERLOAD_REST * (time.thread_time() - began_s), MAX_REST_S))
         trimmer.tick()
 
     def repeat(step: Callable[[], None]) -> None:
@@ -48,6 +55,8 @@ def in_background(session: Session, stages: Histogram) -> Iterator[Callable[[Upd
             failures.append(error)
 
     def hand_over(batch: UpdateBatch) -> None:
+        nonlocal is_overloaded
+        is_overloaded = any(status.overloaded for status in batch.status.values())
         while not failures:
             with suppress(queue.Full):
                 return waiting.put(batch, timeout=_POLL_S)

@@ -31,7 +31,9 @@ _OF_CAMERAS = (
     (GaugeMetricFamily, "camera_fps", "fps", "Frames processed a second, over the last few seconds."),
     (GaugeMetricFamily, "camera_lag_seconds", "lag_s", "The age of the last frame once processed."),
     (CounterMetricFamily, "camera_frames", "frames", "Frames processed."),
-    (CounterMetricFamily, "camera_dropped_frames", "dropped", "Frames shed under load."),
+    (GaugeMetricFamily, "camera_overloaded", "overloaded", "1 while load lowers the detection rate."),
+    (CounterMetricFamily, "camera_skipped_frames", "skipped", "Frames passed over for a newer one."),
+    (CounterMetricFamily, "camera_dropped_frames", "dropped", "Frames that there was no time to decode."),
     (CounterMetricFamily, "camera_damaged_frames", "damaged", "Frames that arrived incomplete."),
     (CounterMetricFamily, "camera_reconnects", "reconnects", "Returns after being down."),
 )

@@ -1,10 +1,13 @@
 """What a camera's counts say is probably wrong with its footage."""
 
 import logging
+import math
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
 from crosscam.store import Store
+from crosscam.video.live import CameraStatus
 
 ENOUGH_FRAMES, EMPTY_SHARE = 10, 0.8
 CLEAR_SHARE = 0.2
@@ -12,6 +15,7 @@ CLEAR_SHARE = 0.2
 ENOUGH_BOXES, JUMPED_SHARE = 40, 0.25
 LIVE_FRAMES = 2000
 """A live camera is judged after this many detection passes, which is some minutes of motion."""
+OVERLOAD_REPEAT_S = 600.0
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +51,17 @@ class Warner:
 
     def __init__(self) -> None:
         self._totals: dict[str, Counter[str]] = defaultdict(Counter)
+        self._overload_due_s = -math.inf
+
+    def note_load(self, cameras: Mapping[str, CameraStatus]) -> None:
+        rates = [status.fps for status in cameras.values() if status.overloaded]
+        if rates and time.monotonic() >= self._overload_due_s:
+            self._overload_due_s = time.monotonic() + OVERLOAD_REPEAT_S
+            log.warning(
+                "This machine is overloaded: on %d of %d cameras, as few as %.1f frames a second reach the "
+                "detector, and the boxes between are filled in. Use the cameras' sub-streams, or more cores.",
+                *(len(rates), len(cameras), min(rates)),
+            )
 
     def note(self, tallies: Mapping[str, Counter[str]]) -> None:
         for camera, counts in tallies.items():

@@ -73,6 +73,7 @@ class OnlineJob:
                     hand_over(batch)
                     metrics.note(batch)
                     warner.note(batch.tallies)
+                    warner.note_load(metrics.status)
                     previews.report({camera: _health(status) for camera, status in metrics.status.items()})
                     monitor.watching(metrics.status)
         if not monitor.should_stop and all(status.has_only_failed for status in metrics.status.values()):

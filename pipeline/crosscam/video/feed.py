@@ -36,6 +36,8 @@ FRAME_WAIT_S = 0.15
 """Long enough to ride out one run of the detector. A frame that is older gives way to a newer one."""
 PACKET_WAIT_S = 0.8
 """If decoding is this far behind, it skips to a keyframe."""
+ENOUGH_FPS = 4.0
+"""The usual rate of detection passes. Skipping frames costs nothing while so many are left."""
 _MOST_WAITING_FRAMES = 12
 _RATE_WINDOW_S = 5.0
 _CONNECTING = "connecting"
@@ -65,8 +67,12 @@ class CameraStatus:
     """The age of the last frame when its processing finished."""
     frames: int = 0
     """Delivered to the pipeline."""
+    skipped: int = 0
+    """Decoded, but passed over for a newer one."""
     dropped: int = 0
-    """Shed, because decoding or the pipeline could not keep up."""
+    """Not decoded, because decoding could not keep up."""
+    overloaded: bool = False
+    """In the last few seconds frames were dropped, or so many skipped that detection passes are rarer."""
     damaged: int = 0
     """Left out, because they or the frames they build on arrived incomplete."""
     reconnects: int = 0
@@ -112,6 +118,7 @@ class Feed:
         self._times, self._index = FrameTimes(), first_index
         self._last_picture_s = -math.inf
         self._is_shedding = False
+        self._skipped_s = self._dropped_s = -math.inf
         self._was_down = first_index > 0
         """Since the last frame that was taken, in this run or an earlier one."""
         self._status = CameraStatus()
@@ -154,8 +161,10 @@ class Feed:
         if not self._status.up or self._up_since_s is None:
             return replace(self._status, lag_s=0)
         since_s = max(self._up_since_s, now_s - _RATE_WINDOW_S)
-        recent = sum(taken_s > since_s for taken_s in self._taken_s)
-        return replace(self._status, fps=recent / max(1, now_s - since_s))
+        fps = sum(taken_s > since_s for taken_s in self._taken_s) / max(1, now_s - since_s)
+        is_settled = self._up_since_s < since_s
+        overloaded = self._dropped_s > since_s or (self._skipped_s > since_s and fps < ENOUGH_FPS)
+        return replace(self._status, fps=fps, overloaded=is_settled and overloaded)
 
     def _receive(self) -> None:
         failures, retry_s = 0, FIRST_RETRY_S
@@ -239,6 +248,7 @@ class Feed:
             arrival.decoder.skip()
         else:
             pictures = arrival.decoder.decode(arrival.packet)
+        self._dropped_s = arrival.time_s if late else self._dropped_s
         self._is_shedding = late or (self._is_shedding and pictures is None)
         for picture in pictures or ():
             self._offer(picture, arrival)
@@ -275,7 +285,7 @@ class Feed:
             len(frames) > 1 and frames[0].time_s < now_s - FRAME_WAIT_S
         ):
             frames.popleft()
-            self._status.dropped += 1
+            self._status.skipped, self._skipped_s = self._status.skipped + 1, now_s
 
     def _announce(self, up: bool, reason: str) -> None:
         camera, status, now_s = self.stream.camera, self._status, self._clock.now()
@@ -293,7 +303,7 @@ class Feed:
                 status.reconnects += self._up_since_s is not None
                 self._up_since_s = now_s
             else:
-                status.dropped += len(self._frames)
+                status.skipped += len(self._frames)
                 self._frames.clear()
             if up != self._announced:
                 self._announced = up

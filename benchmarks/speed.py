@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import av
 
-from benchmarks.footage import MADE, footage_1080p, footage_still, repeated
+from benchmarks.footage import MADE, footage_1080p, footage_crowd, footage_mall, footage_still, repeated
 from benchmarks.programs import crosscam, peer, python, run_arguments
 from benchmarks.reference import SCENES, scene, videos
 
@@ -83,7 +83,12 @@ def memory():
 
 
 ROWS = {
-    **{name: lambda name=name: compare(name, scene(name), peer(scene(name))) for name in SCENES},
+    **{
+        name: lambda name=name: compare(name, scene(name), peer(scene(name)))
+        for name in (*SCENES, "pets-two")
+    },
+    "mall": lambda: compare("mall", footage_mall(), peer(footage_mall())),
+    "crowd": lambda: compare("A crowd at 25 frames/s", footage_crowd(), peer(footage_crowd())),
     "1080p": lambda: compare("4 cameras of 1080p25", footage_1080p(), peer(footage_1080p())),
     "every-frame": lambda: compare(
         "terrace, --every-frame", scene("terrace"), peer(scene("terrace")), "--every-frame"

@@ -9,7 +9,7 @@ from tests.footage import write_clip
 
 
 def read(path, skip_nonreference):
-    with Reader(find_recordings([str(path)]), skip_nonreference=skip_nonreference) as reader:
+    with Reader(find_recordings([str(path)]), skip=skip_nonreference) as reader:
         frames = [frame for batch in reader for frame in batch.frames]
     assert not reader.errors
     return frames

@@ -45,7 +45,7 @@ def write_annotated(
     with replacing(path) as scratch, Reader([recording]) as reader:
         frames = (frame for batch in reader for frame in batch.frames)
         if first := next(frames, None):
-            fps = recording.segments[0].frames / (recording.segments[0].end_s - recording.start_s)
+            fps = recording.segments[0].fps
             encode(_annotated(chain([first], frames), boxes, erased, _shown_wh(first)), fps, scratch)
 
 

@@ -31,7 +31,7 @@ class Frame:
     size_wh: tuple[int, int]
     """Of the upright picture."""
     rgb: Callable[[], NDArray[np.uint8]]
-    """Gives the upright picture, (height, width, 3) and contiguous. Each call may convert it afresh."""
+    """Gives the upright picture, (height, width, 3) and contiguous. Calls may share it: do not draw on it."""
     after_gap: bool = False
     """Footage is missing before this frame, or the picture changed size: no track carries over."""
     pixel_aspect: float = 1.0

@@ -15,9 +15,10 @@ from crosscam.video.frame import Frame, HardwareDecoder
 from crosscam.video.recording import Recording
 
 LARGEST_BATCH = 32
-# A thread decodes a few frames at a go; a camera has one such group in use and one on the way.
+# A thread decodes a few pictures at a go; a camera has one such group in use and one on the way.
 _MOST_AT_A_GO = 8
-_FRAMES_AHEAD = 32
+_PICTURES_AHEAD = 32
+_MOST_FRAMES_A_PICTURE = 64
 
 
 @dataclass(slots=True)
@@ -31,19 +32,20 @@ class FrameBatch:
 class Reader:
     """Iterate over it once, inside `with`. No frame is dropped, however slowly they are taken.
 
-    With `skip_nonreference`, some frames of large pictures come undecoded.
+    With `skip`, some non-reference frames of large pictures come undecoded; and, unless on `hardware`, the
+    frames of a GOP in which nothing moves all have its keyframe's picture.
     """
 
     def __init__(
         self,
         recordings: Sequence[Recording],
-        skip_nonreference: bool = False,
+        skip: bool = False,
         hardware: HardwareDecoder | None = None,
     ) -> None:
         self.errors: list[Fault] = []
         """Grows as files turn out to be damaged."""
         self._recordings = recordings
-        self._streams = [read_frames(r, self.errors.append, skip_nonreference, hardware) for r in recordings]
+        self._streams = [read_frames(r, self.errors.append, skip, hardware) for r in recordings]
         self._pool = ThreadPoolExecutor(os.cpu_count(), "decode")
 
     def __enter__(self) -> Self:
@@ -78,11 +80,22 @@ class Reader:
         """With times: None, so that no file opens before it is due; the frames; then the camera's name."""
         time_s = recording.start_s + recording.clock_offset_s
         yield time_s, None
-        size = max(1, min(_MOST_AT_A_GO, _FRAMES_AHEAD // len(self._recordings)))
-        coming = self._pool.submit(lambda: list(islice(frames, size)))
+        size = max(1, min(_MOST_AT_A_GO, _PICTURES_AHEAD // len(self._recordings)))
+        coming = self._pool.submit(_take, frames, size)
         while group := coming.result():
-            coming = self._pool.submit(lambda: list(islice(frames, size)))
+            coming = self._pool.submit(_take, frames, size)
             for frame in group:
                 time_s = frame.time_s + recording.clock_offset_s
                 yield time_s, frame
         yield time_s, recording.camera
+
+
+def _take(frames: Iterator[Frame], pictures: int) -> list[Frame]:
+    """Frames that share a picture cost no memory, so they count as one."""
+    taken: list[Frame] = []
+    for frame in islice(frames, pictures * _MOST_FRAMES_A_PICTURE):
+        pictures -= not taken or frame.original is not taken[-1].original
+        taken.append(frame)
+        if not pictures:
+            break
+    return taken

@@ -9,6 +9,16 @@ GAP_S = 2.0
 """More than this much missing footage is a gap. File names give times only to the second."""
 
 
+class Keyframe(NamedTuple):
+    """A place in a file from which it can be decoded."""
+
+    time_s: float
+    """Since the start of the video, as one pass through the file gives it."""
+    pts: int
+    dts: int
+    position: int
+
+
 @dataclass(frozen=True, slots=True)
 class Segment:
     """One file. Its end and frames are as the file states them; decoding has the last word."""
@@ -29,10 +39,16 @@ class Segment:
     """The end of a file that was read in an earlier run, which it overlaps but is not known to repeat."""
     may_grow: bool = False
     """It is the newest in its folder and was written to lately, so an abrupt end is no damage."""
+    first: Keyframe | None = None
+    """Where reading begins, if not at its start."""
 
     @property
     def is_all_repeated(self) -> bool:
         return self.repeated_s == math.inf
+
+    @property
+    def fps(self) -> float:
+        return self.frames / (self.end_s - self.start_s)
 
     def at_speed(self, speed: float) -> "Segment":
         if speed == self.speed:
@@ -40,6 +56,10 @@ class Segment:
         return replace(
             self, speed=speed, end_s=self.start_s + (self.end_s - self.start_s) * speed / self.speed
         )
+
+    def as_stored(self, known: "Segment") -> "Segment":
+        """With the speed and the repeat that an earlier run found for this file."""
+        return replace(self.at_speed(known.speed), repeated_s=known.repeated_s)
 
     def moved(self, start_s: float) -> "Segment":
         return replace(self, start_s=start_s, end_s=start_s + (self.end_s - self.start_s))
@@ -84,6 +104,13 @@ class Recording:
     @property
     def end_s(self) -> float:
         return max(segment.end_s for segment in self.segments)
+
+    @property
+    def span_s(self) -> tuple[float, float]:
+        """From when until when it is to be read."""
+        segment = self.segments[0]
+        first_s = segment.start_s + (segment.first.time_s * segment.speed if segment.first else 0)
+        return max(first_s, self.after.time_s), min(self.end_s, self.until_s)
 
     @property
     def frames(self) -> int:

@@ -12,7 +12,7 @@ from crosscam.core.errors import InputError
 from crosscam.store import Store
 from crosscam.store.footage import StoredFile
 from crosscam.video.recording import GAP_S, Recording, Segment
-from crosscam.video.timeline import ROUNDING_S
+from crosscam.video.timeline import ROUNDING_S, moved_to_follow
 
 LONGEST_OVERLAP_S = 60.0
 """With a file that was read and has since been deleted, so that the two cannot be compared."""
@@ -57,16 +57,14 @@ def placed(recording: Recording, stored: Sequence[StoredFile]) -> Recording:
                     "it was read, as after a change of `timezone` or `start`"
                 )
             shift_s = 0 if recording.timed_by_names else known.start_s - segment.start_s
-            segment = replace(segment.at_speed(known.speed), repeated_s=known.repeated_s)
-            segments.append(segment.moved(known.start_s))
+            segments.append(segment.as_stored(known).moved(known.start_s))
             continue
         segment = segment.moved(segment.start_s + shift_s)
         place = bisect_left(starts_s, segment.start_s)
         earlier = [*segments[-1:], *(file.segment for file in stored[max(place - 1, 0) : place])]
         end_s = max((each.end_s for each in earlier), default=-math.inf)
         if not segment.repeated_s:
-            if 0 < end_s - segment.start_s <= ROUNDING_S:
-                segment = segment.moved(end_s)
+            segment = moved_to_follow(segment, end_s)
             for other in (file.segment for file in stored[max(place - 1, 0) : place + 1]):
                 if _cover_one_time(
                     segment, other, LONGEST_OVERLAP_S if recording.timed_by_names else ROUNDING_S

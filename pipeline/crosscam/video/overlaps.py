@@ -50,7 +50,7 @@ def resolved(recording: Recording, stored: Mapping[Path, Segment]) -> Recording:
     segments, pairs, reach = list(recording.segments), [], 0
     for index, segment in enumerate(segments):
         if known := stored.get(segment.path):
-            segments[index] = segment = replace(segment.at_speed(known.speed), repeated_s=known.repeated_s)
+            segments[index] = segment = segment.as_stored(known)
         elif index and segment.start_s < segments[reach].end_s - LEAST_STEP_S:
             pairs.append((reach, index))
         reach = index if segment.end_s > segments[reach].end_s else reach

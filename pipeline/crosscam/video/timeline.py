@@ -30,6 +30,11 @@ def lay_out(camera: str, files: list[Segment], start: datetime | None, timezone:
     return Recording(camera, bool(start or dated), tuple(segments), bool(dated) and not start)
 
 
+def moved_to_follow(segment: Segment, end_s: float) -> Segment:
+    """If it starts before `end_s` only by the rounding of its name."""
+    return segment.moved(end_s) if 0 < end_s - segment.start_s <= ROUNDING_S else segment
+
+
 def mixed_dates_error(undated: list[Path]) -> InputError:
     listed = ", ".join(map(str, undated[:10])) + (f" and {len(undated) - 10} more" if undated[10:] else "")
     return InputError(
@@ -47,8 +52,8 @@ def _in_time_order(dated: list[tuple[Segment, datetime]], timezone: tzinfo | Non
     placed = sorted(_place(list(runs.values()), timezone), key=lambda each: (each.start_s, -each.end_s))
     segments, end_s = placed[:1], placed[0].end_s
     for earlier, segment in pairwise(placed):
-        if 0 < end_s - segment.start_s <= ROUNDING_S and segment.start_s != earlier.start_s:
-            segment = segment.moved(end_s)
+        if segment.start_s != earlier.start_s:
+            segment = moved_to_follow(segment, end_s)
         segments.append(segment)
         end_s = max(end_s, segment.end_s)
     return segments

@@ -1,6 +1,7 @@
 """Update batches from recorded footage."""
 
 import math
+import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -15,6 +16,8 @@ _BATCH_PERIOD_S = 0.5
 """A GPU wants many crops at once, and on a CPU the models evict each other's weights from the cache."""
 _MOST_FRAMES_HELD = 25
 _AHEAD = 64  # Enough for the cameras to carry on while a re-ID model is compiled.
+_EMBEDDING = threading.Lock()
+"""Parts of a recording share the embedders, and a plugin's need not be thread-safe."""
 
 
 def read_recordings(
@@ -24,14 +27,16 @@ def read_recordings(
     *,
     as_live: bool = False,
     chunk_s: float = math.inf,
+    beside: int = 0,
 ) -> Generator[UpdateBatch, None, None]:
     """No frame is dropped, and the last batch ends every track.
 
     Args:
         as_live: Keep all cameras in order of time, and hold no update back.
         chunk_s: End each camera's tracks about this often, and the batch with them.
+        beside: How many other calls run at once, and share the cores.
     """
-    threads = 0 if as_live else group.plan_threads(len(recordings))
+    threads = 0 if as_live else min(group.plan_threads(len(recordings) + beside), len(recordings))
     count, pending, flushed_at, faults = max(threads, 1), BatchBuilder(group), time.monotonic(), 0
     with Reader(recordings, not (as_live or group.every_frame), group.hardware_decoder()) as reader:
         lanes = [
@@ -44,7 +49,9 @@ def read_recordings(
                 if as_live or pending.batch.ended or time.monotonic() - flushed_at > _BATCH_PERIOD_S:
                     pending.batch.faults = reader.errors[faults:]
                     faults += len(pending.batch.faults)
-                    yield pending.flush()
+                    with _EMBEDDING:
+                        batch = pending.flush()
+                    yield batch
                     flushed_at = time.monotonic()
 
 
@@ -64,7 +71,7 @@ def _in_chunks(
     should_stop: Callable[[], bool],
 ) -> Iterator[FrameBatch]:
     """Ends each camera after every chunk, though not just before its end, and all of them at a stop."""
-    last_cuts_s = {each.camera: min(each.end_s, each.until_s) - chunk_s / 2 for each in recordings}
+    last_cuts_s = {each.camera: each.span_s[1] - chunk_s / 2 for each in recordings}
     cuts_s: dict[str, float] = {}
     for batch in batches:
         if should_stop():

@@ -37,6 +37,8 @@ _TIMED_FORMATS = ("mov", "matroska", "mpegts")
 _SKIPPABLE_CODECS = {"h264", "hevc"}
 _STEADY_FRAMES = 32
 """More than a decoder holds back, and enough for the usual step between frames to be learned."""
+_LONGEST_SEARCH_S = 3600
+"""A file with no place to begin for so long is not scanned to its end."""
 _STILL_BRANDS = {"avif", "heic", "heix", "mif1"}
 _TS_PACKET_BYTES = (188, 192, 204)
 _UNSTATED_FPS = 25
@@ -169,7 +171,7 @@ class VideoFile:
         timed = takewhile(lambda gop: self._is_timed and gop.is_timed, gops(self._packets()))
         packets = dropwhile(lambda each: each.pts != start_pts, (each for gop in timed for each in gop.shown))
         steady: deque[tuple[float, av.Packet]] = deque(maxlen=_STEADY_FRAMES)
-        offset_s = math.inf
+        offset_s, found_s = math.inf, 0.0
         for time_s, (stamp_s, _, packet) in self._timed(self._stamped(p.pts, p.duration, p) for p in packets):
             assert stamp_s is not None
             if abs(time_s - stamp_s - offset_s) > 10**-TIME_DECIMALS:
@@ -178,7 +180,10 @@ class VideoFile:
             steady.append((start_s + time_s, packet))
             if len(steady) == _STEADY_FRAMES and (key := steady[1][1]).is_keyframe and key.pos is not None:
                 assert key.pts is not None
+                found_s = time_s
                 yield Keyframe(steady[1][0], key.pts, key.pts if key.dts is None else key.dts, key.pos)
+            elif time_s - found_s > _LONGEST_SEARCH_S:
+                return
 
     def stated_length(self) -> tuple[float, int] | None:
         """Seconds and (roughly) frames, where the file states them and can be believed."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -30,8 +31,14 @@ class Gop:
         return [packet for packet, _ in self.reads if packet is not None and not packet.is_discard]
 
     @property
+    def damage(self) -> str:
+        return next((read.damage for read in self.reads if read.damage), "")
+
+    @property
     def is_timed(self) -> bool:
-        return all(packet.pts is not None for packet in self.packets)
+        """Whether every packet has a time, on a clock that neither wraps nor restarts among them."""
+        decoded = [packet.dts for packet in self.packets if packet.dts is not None]
+        return decoded == sorted(decoded) and all(packet.pts is not None for packet in self.packets)
 
     @property
     def shown(self) -> list[av.Packet]:
@@ -43,17 +50,17 @@ class Gop:
         """Of its packets, if it is whole, sound and timed."""
         packets = self.packets
         is_whole = len(packets) == len(self.reads) and self.following and self.following.is_keyframe
-        if is_whole and packets[0].is_keyframe and self.is_timed and not any(r.damage for r in self.reads):
+        if is_whole and packets[0].is_keyframe and self.is_timed and not self.damage:
             return [packet.size for packet in packets]
         return []
 
     def take_leading(self) -> list[av.Packet]:
         """Remove the packets of an open GOP that are shown before its keyframe, and need the GOP before."""
-        if not self.is_timed:
+        if not self.is_timed or (keyframe := self.reads[0].packet) not in self.packets:
             return []
-        shown = self.shown
-        leading = shown[: shown.index(self.packets[0])]
-        self.reads = [read for read in self.reads if read.packet not in leading or read.damage]
+        leading = list(takewhile(lambda packet: packet is not keyframe, self.shown))
+        kept = [read for read in self.reads if read.packet not in leading]
+        self.reads = [kept[0]._replace(damage=self.damage), *kept[1:]] if leading else kept
         return leading
 
 

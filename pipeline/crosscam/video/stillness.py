@@ -20,8 +20,10 @@ WALKER_SHARE = 0.0006
 EMPTY_FRAME_BYTES = 100
 """Headers and skipped blocks. Any more comes in coded blocks, so it varies at least as a Poisson count."""
 PADDED_RUN = 4
+"""So many frames in a row have one size only if filler makes it up."""
 SIGMAS = 3.0
 BASELINE_GOPS, LEAST_RESIDUALS = 8, 40
+"""The second gives the sizes' standard deviation to about 10%."""
 LOOK_PERIOD_S = 0.5
 SETTLING_S = 1.5
 """The picture must have stood for so long, so no track is moving."""

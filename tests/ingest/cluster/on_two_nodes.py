@@ -6,6 +6,7 @@ import sys
 import time
 from logging.handlers import BufferingHandler
 from pathlib import Path
+from unittest.mock import patch
 
 import crosscam
 from crosscam.run.monitor import Monitor
@@ -134,10 +135,15 @@ def gpus_of_live_workers():
 
 
 with two_nodes() as cluster:
+    from crosscam.ingest import parts
     from crosscam.ingest.cluster import recorded
 
     recorded.CHUNK_S = 4
     options = {"config": folder / "site.yaml", "ray": cluster.address}
+    parts.SHORTEST_PART_S = parts.LONGEST_PART_S = 10
+    with patch.object(recorded, "_Task", wraps=recorded._Task) as task:
+        run(list(folder.glob("footage/gate*")), "one file", Monitor())
+    facts["parts of one file"] = task.call_count
     facts["stopped"] = run(folder / "footage", "ray", Quitter()).interrupted
     recorded._read = stalling(recorded._read, next(iter(cluster.worker_nodes)).node_id)
     facts["unfinished"] = run(folder / "footage", "ray", Saboteur(cluster, 0.3)).interrupted

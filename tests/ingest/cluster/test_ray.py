@@ -3,15 +3,11 @@
 import json
 import re
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import crosscam
-from crosscam.video.decoding import read_frames
-from crosscam.video.recording import Position
-from crosscam.video.sources import find_recordings
 from tests.clusters import can_isolate, run_isolated
 from tests.footage import BLUE, GREEN, RED, Blob, write_clip
 from tests.programs import free_port, need
@@ -53,6 +49,13 @@ def test_no_footage_is_lost_and_no_row_is_doubled(runs):
             400,
             own["coverage"],
         )
+
+
+def test_one_file_is_shared_out_and_its_track_goes_on_over_the_cuts(runs):
+    folder, facts = runs
+    rows = read_csv(folder / "one file/tracks.csv")
+    assert facts["parts of one file"] == 4
+    assert [(int(row["frame"]), row["track"]) for row in rows] == [(frame, "1") for frame in range(400)]
 
 
 def test_identities_are_those_of_the_local_run(runs):
@@ -115,14 +118,3 @@ def test_no_cluster_is_started_for_a_bad_address(address, message, tmp_path, mon
     clip = write_clip(tmp_path / "gate.mp4", seconds=1)
     with pytest.raises(crosscam.CrosscamError, match=message):
         crosscam.run(clip, out=tmp_path / "run", ray=address or f"127.0.0.1:{free_port()}")
-
-
-def test_the_later_parts_of_a_resumed_camera_begin_with_no_gap(tmp_path, monkeypatch):
-    from crosscam.ingest.cluster import recorded
-
-    monkeypatch.setattr(recorded, "CHUNK_S", 1)
-    for number in range(2):
-        write_clip(tmp_path / f"{number}.mp4")
-    (recording,) = find_recordings([f"gate={tmp_path}"])
-    _, later = recorded._cut(replace(recording, after=Position(4, 0.4)))
-    assert [frame.after_gap for frame in read_frames(later, pytest.fail)] == [False] * 40

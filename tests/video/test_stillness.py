@@ -8,6 +8,7 @@ import pytest
 import crosscam
 from crosscam.video.decoding import read_frames
 from crosscam.video.sources import find_recordings
+from crosscam.video.stillness import Stillness
 from tests.footage import BACKGROUND, BLUE, GREEN, RED, YELLOW, Blob, draw, write_clip
 from tests.store.sites import read_csv
 
@@ -137,3 +138,29 @@ def test_damage_in_a_still_stretch(tmp_path, harm):
     assert [(f.index, f.time_s) for f in frames] == [(f.index, f.time_s) for f in whole]
     assert faults == ([] if harm == "frame overwritten" else all_faults)
     assert skipped(frames)[201:215].all() == (harm == "frame overwritten")
+
+
+@pytest.mark.parametrize(
+    ("pix_fmt", "colour_space", "size_wh"),
+    [
+        ("yuv420p", 3, (64, 48)),
+        ("yuv444p10le", 1, (65, 49)),
+        ("gray", 2, (16, 16)),
+        ("yuvj420p", 10, (64, 48)),
+    ],
+)
+def test_any_picture_can_be_compared(pix_fmt, colour_space, size_wh):
+    def picture(level):
+        made = av.VideoFrame.from_ndarray(np.full((*size_wh[::-1], 3), level, np.uint8)).reformat(
+            format=pix_fmt
+        )
+        made.colorspace = colour_space
+        return made
+
+    stillness = Stillness(FPS)
+    assert [stillness.shows_change(picture(level)) for level in (90, 92, 94, 98)] == [
+        True,
+        False,
+        False,
+        True,
+    ]

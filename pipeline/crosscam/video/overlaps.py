@@ -119,7 +119,7 @@ def _thumbnails(segment: Segment, since_s: float, until_s: float) -> _Thumbnails
             lambda p: p[0] <= until_s, dropwhile(lambda p: p[0] < since_s - LEAST_STEP_S, pictures)
         ):
             if picture is not None:
-                small = picture.reformat(*_CELLS_WH, "rgb24", interpolation="AREA", threads=1)
+                small = picture.reformat(*_CELLS_WH, "rgb24", "ITU601", interpolation="AREA", threads=1)
                 times_s.append(time_s)
                 cells.append(small.to_ndarray().flatten())
     return _Thumbnails(np.array(times_s), np.array(cells, np.uint8))

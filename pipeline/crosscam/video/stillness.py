@@ -71,7 +71,10 @@ class Stillness:
     def shows_change(self, picture: av.VideoFrame) -> bool:
         cell_px = max(max(picture.width, picture.height) / CELLS_ACROSS, LEAST_CELL_PX)
         width, height = (2 * math.ceil(side / cell_px / 2) for side in (picture.width, picture.height))
-        small = self._reformatter.reformat(picture, width, height, "yuv420p", interpolation="AREA", threads=1)
+        # Any colour space will do for a comparison, and FFmpeg refuses some that cameras state.
+        small = self._reformatter.reformat(
+            picture, width, height, "yuv420p", "ITU601", "ITU601", "AREA", threads=1
+        )
         cells, self._unseen_frames = small.to_ndarray(), 0
         if (
             cells.shape == self._reference.shape

@@ -5,7 +5,7 @@
     python -m benchmarks.quiet cuts
 
 Needs ffmpeg and the reference data in CROSSCAM_DATA; `speed` needs an idle machine too.
-ARCHIVES is what the reference data's tools/quiet.py makes. Making it, or the footage for `misses`, takes minutes.
+ARCHIVES is what the reference data's tools/quiet.py makes. Footage that is made is kept in runs/bench.
 """
 
 import csv

@@ -35,7 +35,7 @@ MARGIN_PX = 12
 EXPLAINED_AREAS = 4.0
 """Objects account for a blob of change up to this many times their area: where they were, and shadows."""
 MAX_BLOBS = 60
-MAX_MOSAIC_SHARE = 0.8
+MAX_MOSAIC_SHARE = 0.7
 """Beyond these, a full-frame pass costs little more."""
 SAME_OBJECT_IOU = 0.6
 

@@ -23,7 +23,7 @@ MOVED_SIZES = 0.25
 BETTER_QUALITY = 0.15
 CROPS_PER_PASS, CROPS_PER_BOX = 0.35, 0.05
 """A camera's budget, which keeps embedding in step with detection at any frame rate and under overload."""
-MAX_CREDIT = 10.0
+MAX_CREDIT = 20.0
 
 
 class View(NamedTuple):

@@ -13,7 +13,7 @@ LONG_INTERVAL_S = 0.36
 """Walkers who are not about to cross cannot be confused."""
 CALM_S = 10.0
 """It is not used this soon after anything fast, since more may follow."""
-CROSSING_SPEED = 0.3
+CROSSING_SPEED = 0.25
 FAST_SPEED = 1.5
 """Both in box sizes a second. A walker makes about 0.8."""
 

@@ -6,6 +6,7 @@ import sys
 import tarfile
 import tempfile
 import urllib.request
+from dataclasses import replace
 from http.client import HTTPException
 from pathlib import Path
 
@@ -70,7 +71,7 @@ def fetch_sample(path: Path) -> None:
 
 def cut_cameras(sample: Path) -> None:
     for camera, columns in COLUMNS.items():
-        with Reader(find_recordings([str(sample)]), SECONDS) as reader:
+        with Reader([replace(each, until_s=SECONDS) for each in find_recordings([str(sample)])]) as reader:
             frames = (frame for batch in reader for frame in batch.frames)
             views = ((frame.time_s, np.ascontiguousarray(frame.rgb()[ROWS, columns])) for frame in frames)
             encode(views, FPS, sample.with_name(f"{camera}.mp4"))

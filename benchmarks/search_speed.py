@@ -1,11 +1,17 @@
 """How long search takes on a large site, and how often its shortlist misses what an exact scan would find.
 
     python -m benchmarks.search_speed [--tracklets 200000] [--dimensions 768]
+    python -m benchmarks.search_speed --sentences RUN
 
 The site is synthetic: two tracklets an identity, whose vectors have a falling spectrum as real ones do.
+With --sentences it times the command on RUN, after deleting its cache. If RUN does not exist, the site of
+`benchmarks.viewer`, with 100,000 identities and their crops, is written there first.
 """
 
 import argparse
+import shutil
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -13,10 +19,12 @@ from pathlib import Path
 import numpy as np
 
 import crosscam
+from benchmarks import viewer
 from crosscam.core.updates import PATH_DTYPE, Sample, TrackUpdate
 from crosscam.matching.records import Matching, Piece
 
 QUERIES, TOP, CAMERAS = 30, 10, 16
+SENTENCES = "a woman with blonde hair", "a white van", "a man in a blue jacket and grey trousers"
 
 
 def write_site(folder: Path, vectors: np.ndarray) -> None:
@@ -34,11 +42,25 @@ def write_site(folder: Path, vectors: np.ndarray) -> None:
         store.conclusions.replace(Matching(pieces), {})
 
 
+def time_sentences(run: Path) -> None:
+    if not run.exists():
+        viewer.write_site(run, 100_000)
+    shutil.rmtree(run / "search", ignore_errors=True)
+    for sentence in SENTENCES:
+        start = time.perf_counter()
+        command = [sys.executable, "-m", "crosscam", "search", run, "--text", sentence]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        print(f"{time.perf_counter() - start:.2f} s: {sentence}", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("--tracklets", type=int, default=200_000)
     parser.add_argument("--dimensions", type=int, default=768)
+    parser.add_argument("--sentences", type=Path, metavar="RUN")
     arguments = parser.parse_args()
+    if arguments.sentences:
+        return time_sentences(arguments.sentences)
     rng = np.random.default_rng(0)
     spectrum = np.arange(1, arguments.dimensions + 1, dtype=np.float32) ** -0.5
     vectors = rng.standard_normal((arguments.tracklets + QUERIES, arguments.dimensions), np.float32)

@@ -1,7 +1,8 @@
-"""Assemble the text-search test as a folder for `crosscam evaluate`.
+"""Assemble the text-search test as a folder for `crosscam evaluate` and for search.
 
     python -m benchmarks.text_search MARKET OUT test_reid.json val_reid.json
     crosscam evaluate text OUT
+    python -m benchmarks.search_captions OUT
 
 Some of CUHK-PEDES's captions, written by people, describe images in Market-1501's `gt_bbox`. The test is
 those of people who are not Market training identities, against their captioned images. Never train on them.

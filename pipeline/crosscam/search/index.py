@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
+from urllib.parse import quote
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crosscam.core.files import replacing
 from crosscam.search.filters import Scope
-from crosscam.search.vectors import Ids, Vectors
+from crosscam.search.vectors import CropVectors, Ids, Vectors
 from crosscam.store import Store
 from crosscam.store.search_queries import ChangeCounters, change_counters, changed_tracks, sightings_of_kind
 
@@ -64,24 +65,23 @@ class Index:
     """Each row's vector along those components, cut into blocks so that an update copies only a few."""
 
     @classmethod
-    def build(cls, store: Store, kind: str, source: VectorSource) -> Self:
+    def build(cls, store: Store, kind: str, source: VectorSource, tracks: list[int] | None = None) -> Self:
         cameras: dict[str, int] = {}
-        rows = _read_rows(store, cameras, kind)
+        rows = _read_rows(store, cameras, kind, tracks)
         rows, basis, projected = _project(rows, source, None)
         return cls(Version.of(store), np.array(list(cameras), np.str_), rows, basis, _cut(projected))
 
-    def updated(self, store: Store, kind: str, source: VectorSource) -> Self:
-        """For a store of the same matching. Only the sightings that a live site has changed are read."""
+    def updated(self, store: Store, kind: str, source: VectorSource, more_tracks: list[int]) -> Self:
+        """For a store of the same matching. It reads only those tracks and what a live site changed."""
         version = Version.of(store)
-        is_small = len(self.rows) < _CHUNK  # So few gave a poor basis, and are quick to read again.
-        was_restored = any(map(operator.lt, version.counters, self.version.counters))
-        if is_small or was_restored:
+        if any(map(operator.lt, version.counters, self.version.counters)):  # The store was restored.
             return self.build(store, kind, source)
+        tracks = changed_tracks(store, self.version.counters) + more_tracks
+        if len(self.rows) < _CHUNK:  # So few gave a poor basis, and are quick to read again.
+            return self.build(store, kind, source, tracks + self.rows["track_id"].tolist())
         cameras = {name: place for place, name in enumerate(self.cameras.tolist())}
-        since = self.version.counters
-        changed = _read_rows(store, cameras, kind, since)
-        rows, _, projected = _project(changed, source, self.basis)
-        kept = ~np.isin(self.rows["track_id"], changed_tracks(store, since))
+        rows, _, projected = _project(_read_rows(store, cameras, kind, tracks), source, self.basis)
+        kept = ~np.isin(self.rows["track_id"], tracks)
         masks = np.split(kept, np.cumsum([len(block) for block in self.blocks[:-1]], dtype=int))
         *blocks, last = (
             block if mask.all() else block[mask] for block, mask in zip(self.blocks, masks, strict=True)
@@ -111,24 +111,39 @@ class Index:
         """Where the folder cannot be written, the next search builds the index again."""
         with suppress(OSError):
             path.parent.mkdir(exist_ok=True)
-            with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+            with replacing(path, shared=True) as scratch, zipfile.ZipFile(scratch, "w") as archive:
                 archive.writestr("version", json.dumps([self.version.matching, *self.version.counters]))
                 arrays = self.cameras, self.rows, self.basis, np.concatenate(self.blocks)
                 for name, array in zip(_ARRAYS, arrays, strict=True):
                     with archive.open(name, "w", force_zip64=True) as file:
                         np.lib.format.write_array(file, array)
 
-    def shortlist(self, query: Vectors, scope: Scope, identities: int) -> Ids:
-        """The likeliest sightings in scope, of each of the likeliest identities."""
+    def in_scope(self, scope: Scope) -> Ids:
+        """The places of those rows, by identity."""
         rows = self.rows
         in_scope = (rows["end_s"] >= scope.since_s) & (rows["start_s"] <= scope.until_s)
         if scope.cameras:
             in_scope &= np.isin(self.cameras, list(scope.cameras))[rows["camera"]]
-        if not in_scope.any():
+        return self._by_identity[in_scope[self._by_identity]]
+
+    def scores(self, query: Vectors) -> Vectors:
+        """Each row's dot product with a full vector, nearly."""
+        return self.along(query @ self.basis) if len(self.rows) else query[:0]
+
+    def along(self, reduced: Vectors) -> Vectors:
+        return np.concatenate([block @ reduced for block in self.blocks])
+
+    def vectors(self, places: Ids) -> Vectors:
+        """The reduced vectors of some rows."""
+        starts = np.cumsum([0, *map(len, self.blocks)])
+        blocks = starts.searchsorted(places, "right") - 1
+        return np.array([self.blocks[n][at] for n, at in zip(blocks, places - starts[blocks], strict=True)])
+
+    def shortlist(self, places: Ids, scores: Vectors, identities: int) -> Ids:
+        """Of some rows in order of identity, the likeliest sightings of each of the likeliest identities."""
+        rows = self.rows
+        if not len(places):
             return rows["id"][:0]
-        places = self._by_identity[in_scope[self._by_identity]]
-        projected = query @ self.basis
-        scores = np.concatenate([block @ projected for block in self.blocks])[places]
         bounds = np.append(np.flatnonzero(np.diff(rows["identity"][places], prepend=-1)), len(places))
         best = np.maximum.reduceat(scores, bounds[:-1])
         chosen = np.argpartition(-best, min(identities, len(best)) - 1)[:identities]
@@ -143,12 +158,43 @@ class Index:
         return np.argsort(self.rows["identity"], kind="stable")
 
 
-def _read_rows(store: Store, cameras: dict[str, int], kind: str, since: ChangeCounters | None = None) -> Rows:
+class Indexes:
+    """A store's indexes by name: kept in memory and in a folder, and brought up to date when asked for."""
+
+    def __init__(self, store: Store, folder: Path) -> None:
+        self._store, self._folder = store, folder
+        self._indexes: dict[str, Index] = {}
+
+    def get(self, name: str, kind: str, source: VectorSource, more_tracks: Ids | None = None) -> Index:
+        """`more_tracks` are those for which the source has gained vectors."""
+        # In tracklets made elsewhere a kind can be any text, a path included.
+        version, path = Version.of(self._store), self._folder / f"{quote(name, safe='')}.index"
+        more = [] if more_tracks is None else more_tracks.tolist()
+        index = self._indexes.get(name)
+        is_in_memory = index is not None and index.version.matching == version.matching
+        if not is_in_memory:
+            index = Index.load(path, version.matching)
+        if index is None:
+            if isinstance(source, CropVectors):
+                source.drop_deleted()
+            index = Index.build(self._store, kind, source)
+            index.save(path)
+        elif index.version != version or more:
+            index = index.updated(self._store, kind, source, more)
+            if (
+                more or not is_in_memory
+            ):  # On a live site, saving at each query would take longer than the query.
+                index.save(path)
+        self._indexes[name] = index
+        return index
+
+
+def _read_rows(store: Store, cameras: dict[str, int], kind: str, tracks: list[int] | None) -> Rows:
     """Sightings by id. `cameras` numbers their cameras, and gains the new ones."""
     return np.fromiter(
         (
             (id_, track_id, identity, cameras.setdefault(camera, len(cameras)), start_s, end_s)
-            for id_, track_id, identity, camera, start_s, end_s in sightings_of_kind(store, kind, since)
+            for id_, track_id, identity, camera, start_s, end_s in sightings_of_kind(store, kind, tracks)
         ),
         _ROW_DTYPE,
     )

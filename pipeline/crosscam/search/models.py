@@ -1,5 +1,6 @@
 """The models that a search needs, each loaded when it is first used."""
 
+import logging
 from functools import cached_property
 from pathlib import Path
 
@@ -7,26 +8,41 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crosscam.backends import Backend, open_backend
-from crosscam.core.errors import InputError
+from crosscam.core.errors import CrosscamError, InputError
 from crosscam.detection import AnyDetector, load_detector
-from crosscam.embedding import AnyEmbedder, TextEncoder, load_embedder, load_text_encoder
-from crosscam.search.photo import Subject
+from crosscam.embedding import AnyEmbedder, Embedder, TextEncoder, load_embedder, load_text_encoder
+from crosscam.embedding.text import siglip_source
+from crosscam.engines.cache import built_path
+from crosscam.search.photo import Kind, Subject
 from crosscam.search.vectors import Vectors
 from crosscam.store import Store
 
-KINDS = ("person", "vehicle")
+log = logging.getLogger(__name__)
+
+KINDS: tuple[Kind, ...] = ("person", "vehicle")
 
 
 class SearchModels:
-    """A text model, and the run's own detector and re-ID models. `given` overrides their places."""
+    """The text models, and the run's own detector and re-ID models. `given` overrides their places."""
 
     def __init__(self, store: Store, backend: str, given: dict[str, str | Path | None]) -> None:
         self._store, self._backend_name, self._given = store, backend, given
         self._embedders: dict[str, AnyEmbedder] = {}
 
     @cached_property
-    def text_encoder(self) -> TextEncoder:
+    def ssan(self) -> TextEncoder:
         return load_text_encoder(self._given["text"] or "text")
+
+    @cached_property
+    def siglip(self) -> TextEncoder | CrosscamError:
+        """Or why it cannot be had, which is found out once."""
+        source = siglip_source("sentences")
+        if not built_path(source, "onnx").exists():
+            log.info("Search by sentence uses SigLIP, an 813 MB download. See --no-open-vocabulary.")
+        try:
+            return TextEncoder(source)
+        except CrosscamError as error:
+            return error
 
     def detect(self, rgb: NDArray[np.uint8]) -> list[Subject]:
         (found,) = self._detector.detect([self._backend.upload(np.ascontiguousarray(rgb))])
@@ -37,7 +53,7 @@ class SearchModels:
         return [subject for subject in subjects if subject.kind in KINDS and subject.area]
 
     def embed(self, role: str, crops: list[NDArray[np.uint8]]) -> Vectors:
-        """`role` is a kind, or `text` for the picture half of the text model."""
+        """`role` is a kind, or `SSAN` or `SigLIP` for the picture half of that model."""
         if role not in self._embedders:
             self._embedders[role] = self._load_embedder(role)
         images = [self._backend.upload(np.ascontiguousarray(crop)) for crop in crops]
@@ -61,7 +77,9 @@ class SearchModels:
             raise InputError(f"{error} To search a photo, name a detector with --detector.") from None
 
     def _load_embedder(self, role: str) -> AnyEmbedder:
-        if role == "text":
+        if role == "SigLIP":
+            return Embedder(siglip_source("embedder"), self._backend)
+        if role == "SSAN":
             return load_embedder(self._given["text"] or "text", self._backend)
         recorded = self._recorded(role)
         name = self._given[role] or recorded["name"]

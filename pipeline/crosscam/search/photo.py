@@ -75,7 +75,7 @@ def choose_subject(
     kind: Kind | None,
     box: Box | None,
 ) -> Subject:
-    """The object in `box`, else the whole of a crop, else the most prominent object of a photo."""
+    """The object in `box`, else the whole of a crop, else a photo's most prominent person, or vehicle."""
     height, width = rgb.shape[:2]
     x1, y1, x2, y2 = region = box or (0, 0, width, height)
     if not (0 <= x1 < x2 <= width and 0 <= y1 < y2 <= height):
@@ -94,13 +94,15 @@ def choose_subject(
                 "Nothing was detected, so the whole picture is taken as a %s. See --box and --kind.", guess
             )
         return Subject(guess, region)
-    chosen, *others = sorted(found, key=lambda subject: -subject.area * subject.score)
-    if is_cut_out or chosen.area >= CROP_SHARE * width * height:
+    found.sort(key=lambda subject: -subject.area * subject.score)
+    if is_cut_out or found[0].area >= CROP_SHARE * width * height:
         # What reaches lowest stands in front: a motorcycle under its rider, a walker before a parked car.
         nearest = max(found, key=lambda subject: subject.xyxy[3])
         if any(subject.kind != nearest.kind for subject in found):
             log.info("The picture is taken as a %s. See --kind.", nearest.kind)
         return Subject(nearest.kind, region)
+    # A still cannot show that a vehicle is parked, but one that is only part of a scene usually is.
+    chosen, *others = sorted(found, key=lambda subject: subject.kind != "person")
     log.info("Searching for the %s.", chosen)
     if others:
         log.info("Also in the photo: %s.", "; ".join(map(str, others[:_OTHERS_NAMED])))

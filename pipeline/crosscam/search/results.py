@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from crosscam.outputs import display
-from crosscam.search.searcher import Hit, Searcher
+from crosscam.search.hits import Hit, Hits
+from crosscam.search.searcher import Searcher
 from crosscam.store import Sighting
 
 log = logging.getLogger(__name__)
@@ -17,12 +18,13 @@ PAGE = "results.html"
 MAX_PAGE_HITS = 100
 
 
-def as_table(searcher: Searcher, hits: list[Hit]) -> str:
+def as_table(searcher: Searcher, hits: Hits) -> str:
     moment = partial(display.moment, dated=searcher.store.state.dated, timezone=searcher.store.state.timezone)
-    rows = [("Identity", "Score", "Best match", "First seen", "Last seen", "Cameras")] + [
+    rows = [("Identity", "Score", "Probability", "Best match", "First seen", "Last seen", "Cameras")] + [
         (
             f"{hit.identity.label} {hit.identity.id}{'' if hit.identity.counted else ' (fragment)'}",
             f"{hit.score:.3f}",
+            "" if hit.probability is None else f"{min(int(100 * hit.probability), 99)}%",
             f"{hit.best.camera} at {moment(hit.best.start_s)}",
             moment(hit.identity.first_s),
             moment(hit.identity.last_s),
@@ -30,17 +32,21 @@ def as_table(searcher: Searcher, hits: list[Hit]) -> str:
         )
         for hit in hits
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    padded = ([cell.ljust(max(map(len, column))) for cell in column] for column in columns)
+    lines = ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
+    return "\n".join(["No likely match. The nearest:"] * hits.no_likely_match + lines)
 
 
-def as_records(searcher: Searcher, hits: list[Hit]) -> list[dict[str, Any]]:
+def as_records(searcher: Searcher, hits: Hits) -> list[dict[str, Any]]:
     """Plain data for JSON. Each thumbnail is written to a file, named by its content."""
     thumbnails = _saved(searcher, {_picture_name(hit): hit.thumbnail for hit in hits if hit.thumbnail})
     return [
         {
             "identity": hit.identity.id,
             "score": round(hit.score, 4),
+            "probability": None if hit.probability is None else round(hit.probability, 4),
+            "searched": hits.searched or None,
             "label": hit.identity.label,
             "counted": hit.identity.counted,
             "cameras": hit.cameras,
@@ -54,14 +60,14 @@ def as_records(searcher: Searcher, hits: list[Hit]) -> list[dict[str, Any]]:
     ]
 
 
-def write_page(searcher: Searcher, hits: list[Hit], query: str) -> Path | None:
+def write_page(searcher: Searcher, hits: Hits, query: str) -> Path | None:
     """The hits with their routes, as the report shows them. Each search replaces the page."""
     from crosscam.outputs.report import route, templates  # JSON output is spared these slow imports.
 
     store = searcher.store
     template = templates(store).from_string(files(__package__).joinpath(PAGE).read_text(encoding="utf-8"))
     shown = [(hit, route(store, hit.identity)) for hit in hits[:MAX_PAGE_HITS]]
-    page = template.render(title=query, shown=shown, total=len(hits))
+    page = template.render(title=query, shown=shown, hits=hits)
     folder = _saved(searcher, {PAGE: page.encode(errors="replace")})
     return folder and folder / PAGE
 

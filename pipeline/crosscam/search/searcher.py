@@ -1,26 +1,28 @@
 """The Python interface to search."""
 
-import difflib
 import logging
+import math
+import time
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Self, TypedDict, Unpack
-from urllib.parse import quote
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from crosscam.core.errors import InputError
-from crosscam.embedding.words import MAX_WORDS, Vocabulary, split_words
+from crosscam.search.descriptions import Descriptions
 from crosscam.search.filters import Moment, Scope
-from crosscam.search.index import Index, VectorSource, Version
+from crosscam.search.hits import Hit, Hits
+from crosscam.search.index import Index, Indexes
 from crosscam.search.models import KINDS, SearchModels
 from crosscam.search.photo import MIN_SCORE, Box, Kind, Subject, choose_subject, is_person_shaped, read_photo
-from crosscam.search.vectors import CropVectors, Vectors, stored_vectors
-from crosscam.store import Identity, Sighting, Store, vector_cache
+from crosscam.search.probability import Calibrator
+from crosscam.search.text import TextScores
+from crosscam.search.vectors import Ids, Vectors, stored_vectors
+from crosscam.store import Store
 from crosscam.store.search_queries import has_crops, has_kind, identities_of
 
 log = logging.getLogger(__name__)
@@ -28,10 +30,14 @@ log = logging.getLogger(__name__)
 CACHE_FOLDER = "search"
 """Inside a run's folder. All of it can be deleted at any time."""
 DEFAULT_TOP = 10
-MAX_SENTENCE_CHARACTERS = 2000
-_TEXT_CACHE_FORMAT = 1
+DEFAULT_TIME_LIMIT_S = 15
 _SPARE_CANDIDATES = 200
-_STOP_WORDS = frozenset(split_words("a an and at by for in is it of on the to was who with"))
+_CALIBRATED_IDENTITIES = 50
+"""The rest are too unlike the query to take much of the probability."""
+_POOLED_SIGHTINGS = 32
+"""Of one identity, spread over its time."""
+_CALIBRATION_PERIOD_S = 60
+"""A live site goes on learning."""
 
 
 class Filters(TypedDict, total=False):
@@ -41,32 +47,15 @@ class Filters(TypedDict, total=False):
     top: int
 
 
-@dataclass(frozen=True, slots=True)
-class Hit:
-    identity: Identity
-    score: float
-    """The cosine between the query and `best`. It ranks; it is not a probability."""
-    best: Sighting
-    """Of the sightings that pass the filters, the most like the query."""
-    sightings: list[Sighting]
-    """All of the identity's, by start."""
-    thumbnail: bytes | None
-    """A JPEG from `best`."""
-
-    @property
-    def cameras(self) -> list[str]:
-        return list(dict.fromkeys(sighting.camera for sighting in self.sightings))
-
-
 class Searcher:
     """Ranks a run's identities. It keeps its models and indexes, so queries after the first are quick."""
 
-    def __init__(self, store: Store, models: SearchModels) -> None:
+    def __init__(self, store: Store, models: SearchModels, permissive: bool, open_vocabulary: bool) -> None:
         self.store = store
-        self.cache_folder = store.folder / CACHE_FOLDER
-        self._models = models
-        self._indexes: dict[str, Index] = {}
-        self._crop_vectors: CropVectors | None = None
+        self.cache_folder = folder = store.folder / CACHE_FOLDER
+        self._models, self._indexes = models, Indexes(store, folder)
+        self._descriptions = Descriptions(store, folder, models, ssan=not permissive, siglip=open_vocabulary)
+        self._calibrators: dict[str, tuple[object, Calibrator | None]] = {}
 
     @classmethod
     @contextmanager
@@ -79,18 +68,28 @@ class Searcher:
         person_model: str | Path | None = None,
         vehicle_model: str | Path | None = None,
         text_model: str | Path | None = None,
+        open_vocabulary: bool = True,
+        permissive: bool = False,
     ) -> Iterator[Self]:
-        """Open a run's folder. Name the run's detector and re-ID models only if they have moved."""
+        """Open a run's folder. Name the run's detector and re-ID models only if they have moved.
+
+        Args:
+            open_vocabulary: Read sentences with SigLIP too, which is downloaded when it is first needed.
+            permissive: Read them without the shipped SSAN, which is for research only.
+        """
         given = {"detector": detector, "person": person_model, "vehicle": vehicle_model, "text": text_model}
         with (
             Store.reading(Path(folder)) as store,
-            closing(cls(store, SearchModels(store, backend, given))) as self,
+            closing(
+                cls(
+                    store, SearchModels(store, backend, given), permissive and not text_model, open_vocabulary
+                )
+            ) as self,
         ):
             yield self
 
     def close(self) -> None:
-        if self._crop_vectors:
-            self._crop_vectors.close()
+        self._descriptions.close()
 
     def by_photo(
         self,
@@ -98,7 +97,7 @@ class Searcher:
         kind: Kind | None = None,
         box: Box | None = None,
         **filters: Unpack[Filters],
-    ) -> list[Hit]:
+    ) -> Hits:
         """`photo` is a file or RGB pixels, of a crop or a whole scene. `box` picks one object in it."""
         scope, top = self._checked(**filters)
         rgb = photo if isinstance(photo, np.ndarray) else read_photo(Path(photo))
@@ -109,37 +108,75 @@ class Searcher:
         subject = choose_subject(rgb, self._models.detect, kind, box)
         if not has_kind(self.store, subject.kind):
             log.warning("The picture is taken as a %s, and this run saw none. See --kind.", subject.kind)
-            return []
+            return Hits()
         x1, y1, x2, y2 = subject.xyxy
         (query,) = self._models.embed(subject.kind, [rgb[y1:y2, x1:x2]])
         return self._rank(query, subject.kind, scope, top)
 
-    def by_vector(self, embedding: ArrayLike, kind: Kind = "person", **filters: Unpack[Filters]) -> list[Hit]:
+    def by_vector(self, embedding: ArrayLike, kind: Kind = "person", **filters: Unpack[Filters]) -> Hits:
         """`embedding` comes from the model that made the run's own, such as that of a stored sample."""
         return self._rank(np.asarray(embedding, np.float32), kind, *self._checked(**filters))
 
-    def by_text(self, sentence: str, **filters: Unpack[Filters]) -> list[Hit]:
-        """Persons who fit an English description. Words that the model does not know are logged."""
+    def by_identity(self, number: int, **filters: Unpack[Filters]) -> Hits:
+        """Other identities that look like this one."""
         scope, top = self._checked(**filters)
-        query = self._encode(sentence)
-        if not has_kind(self.store, "person"):
-            log.warning("A sentence finds persons, and this run saw none.")
-            return []
-        if not has_crops(self.store):
+        with self.store.transaction():
+            if (identity := self.store.conclusions.identity(number)) is None:
+                raise InputError(f"This run has no identity {number}. See identities.csv.")
+            rows = self._index(identity.kind).rows
+            own, vectors = stored_vectors(self.store, _spread(rows["id"][rows["identity"] == identity.id]))
+            if not len(own):
+                raise InputError(
+                    f"No appearance was kept of {identity.label} {identity.id}, so none can be like it."
+                )
+        return self._rank(vectors.mean(axis=0), identity.kind, scope, top, (identity.id, own))
+
+    def by_text(
+        self,
+        sentence: str,
+        kind: Kind | None = None,
+        time_limit_s: float = DEFAULT_TIME_LIMIT_S,
+        **filters: Unpack[Filters],
+    ) -> Hits:
+        """Persons or vehicles that fit an English description. By default the sentence says which.
+
+        Crops that no earlier search has embedded are embedded, likeliest first, for about `time_limit_s`.
+        """
+        scope, top = self._checked(**filters)
+        if not time_limit_s >= 0:
+            raise InputError(f"--time-limit is {time_limit_s}. Give seconds from 0, or inf.")
+        if not has_crops(self.store) and any(has_kind(self.store, each) for each in KINDS):
             raise InputError(
                 f"{self.store.folder} holds no pictures. Search a folder that `crosscam run` wrote."
             )
-        name = f"text-{_TEXT_CACHE_FORMAT}-{self._models.text_encoder.card.content_hash[:16]}"
-        self._crop_vectors = self._crop_vectors or CropVectors(
-            self.store, self.cache_folder / (name + vector_cache.SUFFIX), partial(self._models.embed, "text")
-        )
-        return self._rank(query, "person", scope, top, name, self._crop_vectors)
+        kind, queries = self._descriptions.read(sentence, kind)
+        if not has_kind(self.store, kind):
+            log.warning("The sentence is taken to be about a %s, and this run saw none. See --kind.", kind)
+            return Hits()
+        with self.store.transaction():
+            index, embedded = self._index(kind), self._descriptions.embedded
+            scores = TextScores(self._indexes, kind, index, index.in_scope(scope), queries)
+            scores.read(time_limit_s)
+            best = self._best(*scores.of_likeliest(top + _SPARE_CANDIDATES))
+            hits = Hits((self._hit(each, *best[each]) for each in list(best)[:top]), scores.searched)
+            if min(hits.searched.values()) < 1:
+                shares = (
+                    f"{math.floor(1000 * s) / 10:g}% with {model}" for model, s in hits.searched.items()
+                )
+                log.warning(
+                    "Of the sightings, searched so far: %s, likeliest first. Search again to go further. "
+                    "See --time-limit.",
+                    " and ".join(shares),
+                )
+            elif self._descriptions.embedded > embedded:
+                self._descriptions.embed_small_kinds()
+            return hits
 
     def prepare(self) -> None:
         """Load or build the indexes of `by_photo` and `by_vector` now, to spare the first query."""
         with self.store.transaction():
             for kind in filter(partial(has_kind, self.store), KINDS):
-                self._index(kind, kind, partial(stored_vectors, self.store))
+                self._index(kind)
 
     def detect(self, rgb: NDArray[np.uint8]) -> list[Subject]:
         """The persons and vehicles in a photo, from which a caller may pick a `kind` and `box`."""
@@ -147,25 +184,7 @@ class Searcher:
 
     def unknown_words(self, sentence: str) -> list[str]:
         """The words of a sentence that a search ignores."""
-        return Vocabulary(self._models.text_encoder.card.vocabulary).encode(sentence)[1]
-
-    def _encode(self, sentence: str) -> Vectors:
-        if len(sentence) > MAX_SENTENCE_CHARACTERS:
-            raise InputError(f"The sentence is longer than {MAX_SENTENCE_CHARACTERS} characters. Shorten it.")
-        vocabulary = Vocabulary(self._models.text_encoder.card.vocabulary)
-        ids, unknown = vocabulary.encode(sentence)
-        if unknown:
-            nearest = {word: difflib.get_close_matches(word, vocabulary.words, 1, 0.8) for word in unknown}
-            named = (f"{word} (did you mean {near[0]}?)" if near else word for word, near in nearest.items())
-            log.warning("Words that the model does not know, and ignores: %s", ", ".join(named))
-        if set(split_words(sentence)) <= _STOP_WORDS.union(unknown):
-            raise InputError(
-                f"The model knows no describing word in '{sentence}'. Describe a person's clothes "
-                "in English, as in 'a woman in a red top and black shorts'."
-            )
-        if len(ids) == MAX_WORDS:
-            log.warning("Only the first %d words are read.", MAX_WORDS)
-        return self._models.text_encoder.encode([ids])[0]
+        return self._descriptions.unknown_words(sentence)
 
     def _checked(
         self,
@@ -179,58 +198,61 @@ class Searcher:
         names = [cameras] if isinstance(cameras, str) else cameras
         return Scope.checked(self.store, names, since, until), top
 
+    def _index(self, kind: str) -> Index:
+        return self._indexes.get(kind, kind, partial(stored_vectors, self.store))
+
     def _rank(
-        self,
-        query: Vectors,
-        kind: str,
-        scope: Scope,
-        top: int,
-        name: str = "",
-        crops: CropVectors | None = None,
-    ) -> list[Hit]:
+        self, query: Vectors, kind: str, scope: Scope, top: int, like: tuple[int, Ids] | None = None
+    ) -> Hits:
+        """`like` is the identity that the query was made from, and which of its sightings."""
         if not 0 < (length := np.linalg.norm(query)) < np.inf:
             raise InputError("The query's vector is zero or not finite. Try another picture.")
-        source: VectorSource = crops or partial(stored_vectors, self.store)
         with self.store.transaction():
-            index = self._index(name or kind, kind, source)
+            index = self._index(kind)
             if len(index.rows) and query.shape != index.basis.shape[:1]:
                 raise InputError(
                     f"The query has shape {query.shape}; this run's vectors have {len(index.basis)}."
                 )
-            candidates = index.shortlist(query, scope, top + _SPARE_CANDIDATES)
-            sightings, vectors = source(candidates)
+            places = index.in_scope(scope)
+            if like:
+                places = places[index.rows["identity"][places] != like[0]]
+            candidates = index.shortlist(places, index.scores(query)[places], top + _SPARE_CANDIDATES)
+            sightings, vectors = stored_vectors(self.store, candidates)
             if not len(sightings):
-                return []
-            identity_of = identities_of(self.store, sightings.tolist())
-            scores = vectors @ (query / length)
-            best: dict[int, tuple[int, float]] = {}
-            for place in np.argsort(-scores, kind="stable"):
-                best.setdefault(identity_of[sightings[place]], (int(sightings[place]), float(scores[place])))
-            return [self._hit(identity, *match) for identity, match in list(best.items())[:top]]
+                return Hits()
+            best = self._best(sightings, vectors @ (query / length))
+            ranked, probabilities = list(best)[: max(top, _CALIBRATED_IDENTITIES)], {}
+            if calibrator := self._calibrator(kind, index):
+                owners = index.rows["identity"][places]
+                spans = zip(owners.searchsorted(ranked), owners.searchsorted(ranked, "right"), strict=True)
+                pooled = index.rows["id"][np.concatenate([_spread(places[a:b]) for a, b in spans])]
+                identities = 1 + int(np.count_nonzero(np.diff(owners)))
+                probabilities = calibrator.probabilities(like[1] if like else query, pooled, identities)
+                ranked.sort(key=lambda each: -probabilities[each])
+            return Hits(self._hit(each, *best[each], probabilities.get(each)) for each in ranked[:top])
 
-    def _index(self, name: str, kind: str, source: VectorSource) -> Index:
-        # In tracklets made elsewhere a kind can be any text, a path included.
-        version, path = Version.of(self.store), self.cache_folder / f"{quote(name, safe='')}.index"
-        index = self._indexes.get(name)
-        is_in_memory = index is not None and index.version.matching == version.matching
-        if not is_in_memory:
-            index = Index.load(path, version.matching)
-        if index is None:
-            if isinstance(source, CropVectors):
-                source.drop_deleted()
-            index = Index.build(self.store, kind, source)
-            index.save(path)
-        elif index.version != version:
-            index = index.updated(self.store, kind, source)
-            if not is_in_memory:  # On a live site, saving at each query would take longer than the query.
-                index.save(path)
-        self._indexes[name] = index
-        return index
+    def _calibrator(self, kind: str, index: Index) -> Calibrator | None:
+        key = index.version.matching, time.monotonic() // _CALIBRATION_PERIOD_S
+        if kind not in self._calibrators or self._calibrators[kind][0] != key:
+            self._calibrators[kind] = key, Calibrator.of(self.store, kind, index)
+        return self._calibrators[kind][1]
 
-    def _hit(self, identity: int, sighting: int, score: float) -> Hit:
+    def _best(self, sightings: Ids, scores: Vectors) -> dict[int, tuple[int, float]]:
+        """Each identity's best sighting and its score, best first."""
+        identity_of = identities_of(self.store, sightings.tolist())
+        best: dict[int, tuple[int, float]] = {}
+        for place in np.argsort(-scores, kind="stable"):
+            best.setdefault(identity_of[sightings[place]], (int(sightings[place]), float(scores[place])))
+        return best
+
+    def _hit(self, identity: int, sighting: int, score: float, probability: float | None = None) -> Hit:
         conclusions = self.store.conclusions
         summary = conclusions.identity(identity)
         assert summary
         sightings = list(conclusions.sightings(identity))
         best = next(each for each in sightings if each.id == sighting)
-        return Hit(summary, score, best, sightings, conclusions.thumbnail(sighting))
+        return Hit(summary, score, best, sightings, conclusions.thumbnail(sighting), probability)
+
+
+def _spread(sightings: Ids) -> Ids:
+    return sightings[:: 1 + len(sightings) // _POOLED_SIGHTINGS]

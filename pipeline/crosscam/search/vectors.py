@@ -2,7 +2,6 @@
 
 import io
 import logging
-import time
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -22,9 +21,6 @@ log = logging.getLogger(__name__)
 Vectors = NDArray[np.float32]
 Ids = NDArray[np.int64]
 
-CROPS_PER_SIGHTING = 6
-_BATCH = 64
-_PROGRESS_PERIOD_S = 10
 _MIN_WEIGHT = 1e-3
 _CACHED_DTYPE = np.dtype("<f2")
 
@@ -40,19 +36,32 @@ def open_cache(path: Path) -> VectorCache:
 
 
 class CropVectors:
-    """The text model's vectors of stored crops. Each is computed once, and kept in a cache file."""
+    """A text model's vectors of each sighting's best crops. Each is computed once, and kept in a file."""
 
-    def __init__(self, store: Store, path: Path, embed: Callable[[list[NDArray[np.uint8]]], Vectors]) -> None:
-        self._store, self._cache, self._embed = store, open_cache(path), embed
+    def __init__(
+        self, store: Store, path: Path, embed: Callable[[list[NDArray[np.uint8]]], Vectors], crops_each: int
+    ) -> None:
+        self.name, self.embedded = path.stem, 0
+        self._store, self._cache, self._embed, self._crops_each = store, open_cache(path), embed, crops_each
         self._site_id = store.state.site_id
-        self._embedded, self._next_notice = 0, 0.0
 
     def close(self) -> None:
         self._cache.close()
 
     def __call__(self, sightings: Ids) -> tuple[Ids, Vectors]:
-        """Those of the sightings that have crops, in ascending order, and their vectors."""
-        samples = best_samples_of(self._store, sightings.tolist(), CROPS_PER_SIGHTING)
+        """Those of the sightings whose crops have been embedded, in ascending order, and their vectors."""
+        return self._vectors(sightings[:0] if self._cache.is_empty() else sightings, embedding=False)
+
+    def embed(self, sightings: Ids) -> tuple[Ids, Vectors]:
+        """The same, of all that have crops."""
+        return self._vectors(sightings, embedding=True)
+
+    def drop_deleted(self) -> None:
+        """Erase the vectors of crops that the store no longer has."""
+        self._cache.keep_only(sample_ids(self._store))
+
+    def _vectors(self, sightings: Ids, embedding: bool) -> tuple[Ids, Vectors]:
+        samples = best_samples_of(self._store, sightings.tolist(), self._crops_each)
         # The checksum covers the sample too, so another store's vector under the same id is not used.
         seeds = {id_: zlib.crc32(f"{self._site_id} {id_} {quality}".encode()) for _, id_, quality in samples}
         known = {
@@ -60,17 +69,16 @@ class CropVectors:
             for id_, vector, checksum in self._cache.get(list(seeds))
             if id_ in seeds and zlib.crc32(vector, seeds[id_]) == checksum
         }
-        missing = [id_ for id_ in seeds if id_ not in known]
-        for start in range(0, len(missing), _BATCH):
-            new = self._compute(missing[start : start + _BATCH])
+        if embedding and (new := self._compute([id_ for id_ in seeds if id_ not in known])):
             self._cache.put([(id_, vector, zlib.crc32(vector, seeds[id_])) for id_, vector in new.items()])
             known |= new
-        usable = [(sighting, quality, known[id_]) for sighting, id_, quality in samples if known.get(id_)]
-        return _weighted_means(usable, _CACHED_DTYPE)
-
-    def drop_deleted(self) -> None:
-        """Erase the vectors of crops that the store no longer has."""
-        self._cache.keep_only(sample_ids(self._store))
+        unfinished = {sighting for sighting, id_, _ in samples if id_ not in known}
+        rows = (
+            (sighting, quality, known[id_])
+            for sighting, id_, quality in samples
+            if sighting not in unfinished
+        )
+        return _weighted_means([row for row in rows if row[2]], _CACHED_DTYPE)
 
     def _compute(self, samples: list[int]) -> dict[int, bytes]:
         """A crop that is absent or unusable gets an empty vector, so that it is not tried again."""
@@ -80,12 +88,8 @@ class CropVectors:
                 crops[id_] = decode_photo(io.BytesIO(self._store.observations.jpeg(id_) or b""), "A crop")
             except InputError:
                 continue
-        if time.monotonic() >= self._next_notice:
-            self._next_notice = time.monotonic() + _PROGRESS_PERIOD_S
-            so_far = f" ({self._embedded:,} so far)" if self._embedded else ""
-            log.info("Embedding new crops for search by sentence, which is done once%s.", so_far)
-        self._embedded += len(crops)
-        vectors = zip(crops, self._embed(list(crops.values())), strict=True)
+        self.embedded += len(crops)
+        vectors = zip(crops, self._embed(list(crops.values())) if crops else (), strict=True)
         finite = {id_: row.astype(_CACHED_DTYPE).tobytes() for id_, row in vectors if np.isfinite(row).all()}
         return dict.fromkeys(samples, b"") | finite
 

@@ -39,14 +39,14 @@ def changed_tracks(store: Store, since: ChangeCounters) -> list[int]:
 
 
 def sightings_of_kind(
-    store: Store, kind: str, changed_since: ChangeCounters | None = None
+    store: Store, kind: str, tracks: list[int] | None = None
 ) -> Iterator[tuple[int, int, int, str, float, float]]:
-    """Rows of id, track's row id, identity, camera, start and end, by id."""
-    changed = f"AND track_id IN ({_CHANGED_TRACKS})" if changed_since else ""
+    """Rows of id, track's row id, identity, camera, start and end, by id: of all tracks, or of some."""
+    among, values = ("", ()) if tracks is None else (f"AND track_id {AMONG}", (json.dumps(tracks),))
     return store.db.execute(
         f"""SELECT id, track_id, identity, camera, start_s, end_s FROM sightings
-            WHERE kind = :kind {changed} ORDER BY id""",
-        {"kind": kind} | (changed_since._asdict() if changed_since else {}),
+            WHERE kind = ? {among} ORDER BY id""",
+        (kind, *values),
     )
 
 
@@ -61,6 +61,22 @@ def embeddings_of(store: Store, sightings: list[int]) -> list[tuple[int, float, 
     return store.db.execute(
         f"""SELECT sighting, quality, embedding FROM sighting_samples
             WHERE sighting {AMONG} AND embedding NOTNULL""",
+        (json.dumps(sightings),),
+    ).fetchall()
+
+
+def samples_of(store: Store, sightings: list[int]) -> list[tuple]:
+    """Rows of sighting, identity, camera, seconds pooled, heading, quality, monochrome and packed embedding.
+
+    Only the one vector of a tracklet made elsewhere is pooled over time.
+    """
+    return store.db.execute(
+        f"""SELECT sighting, samples.identity, samples.camera,
+                   (frame_width ISNULL) * (pieces.end_s - pieces.start_s),
+                   heading, quality, monochrome, embedding
+            FROM sighting_samples AS samples
+            JOIN pieces ON pieces.id = sighting JOIN tracks ON tracks.id = track_id
+            WHERE sighting {AMONG} AND embedding NOTNULL ORDER BY sighting""",
         (json.dumps(sightings),),
     ).fetchall()
 

@@ -37,6 +37,9 @@ class VectorCache:
         rows = self._run(f"SELECT * FROM vectors WHERE sample {AMONG}", [(json.dumps(samples),)])
         return [row for row in rows if isinstance(row[1], bytes)]
 
+    def is_empty(self) -> bool:
+        return not self._run("SELECT 1 FROM vectors LIMIT 1", [()])
+
     def put(self, vectors: Sequence[CachedVector]) -> None:
         self._run("REPLACE INTO vectors VALUES (?, ?, ?)", vectors)
 

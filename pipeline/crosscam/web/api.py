@@ -8,18 +8,23 @@ from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Res
 from crosscam.live import previews
 from crosscam.search.filters import Scope
 from crosscam.search.photo import Kind
-from crosscam.search.searcher import Filters
+from crosscam.search.searcher import DEFAULT_TIME_LIMIT_S, Filters
 from crosscam.store.viewer_queries import IdentityFilter, Order, Show
 from crosscam.web import camera_views, identities, schemas, searching
 from crosscam.web.served import Run
 
 MAX_UPLOAD_BYTES = 30_000_000
+MAX_TIME_LIMIT_S = 600
 MAX_ID = 2**63 - 1
 
 Id = Annotated[int, Path(ge=0, le=MAX_ID)]
 PageNumber = Annotated[int, Query(ge=1, description="Counted from 1.")]
 CameraName = Annotated[str, Query(description="Only this camera.")]
 Moment = Annotated[str, Query(description="As 2024-01-31 08:30, or as 1:30 where recordings have no date.")]
+Sought = Annotated[Literal["", Kind], Query(description="What to look for, if not what the query shows.")]
+TimeLimit = Annotated[
+    float, Query(ge=0, le=MAX_TIME_LIMIT_S, description="The seconds to spend on crops not yet embedded.")
+]
 
 router = APIRouter(prefix="/api")
 
@@ -121,11 +126,13 @@ SearchFilters = Annotated[Filters, Depends(_filters)]
 @router.get("/search/text")
 async def search_by_sentence(
     run: Run,
-    text: Annotated[str, Query(description="A person's clothes, in English.")],
+    text: Annotated[str, Query(description="A person or a vehicle, in English.")],
     filters: SearchFilters,
+    kind: Sought = "",
+    time_limit: TimeLimit = DEFAULT_TIME_LIMIT_S,
 ) -> schemas.Found:
-    """Persons who fit a description. The first search of a run embeds its crops, and takes longer."""
-    return await run.search.run(partial(searching.by_sentence, text, filters))
+    """Identities that fit a description. On a large run each search embeds more crops; see `searched`."""
+    return await run.sentences.run(partial(searching.by_sentence, text, kind or None, time_limit, filters))
 
 
 @router.get("/search/like/{number}")
@@ -139,7 +146,7 @@ async def search_by_photo(
     run: Run,
     request: Request,
     filters: SearchFilters,
-    kind: Annotated[Literal["", Kind], Query(description="What to look for.")] = "",
+    kind: Sought = "",
     box: Annotated[
         str, Query(pattern=r"^([0-9]{1,6}(,[0-9]{1,6}){3})?$", description="Where it is, as X1,Y1,X2,Y2.")
     ] = "",

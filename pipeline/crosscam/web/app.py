@@ -20,7 +20,7 @@ from crosscam.web.served import ServedRun
 _FORMS = {"/search": "search.html", "/identities": "gallery.html"}
 
 
-def build_app(folder: Path, token: str | None, search: SearchThread) -> ASGIApp:
+def build_app(folder: Path, token: str | None, search: SearchThread, sentences: SearchThread) -> ASGIApp:
     app = FastAPI(
         title="crosscam",
         version=version("crosscam"),
@@ -33,7 +33,7 @@ def build_app(folder: Path, token: str | None, search: SearchThread) -> ASGIApp:
     app.include_router(pages.router)
     for kind in (CrosscamError, HTTPException, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _failure)
-    app.state.run = ServedRun(folder, OverviewCache(folder), search)
+    app.state.run = ServedRun(folder, OverviewCache(folder), search, sentences)
     return Guard(app, token)
 
 

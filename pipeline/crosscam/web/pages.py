@@ -10,6 +10,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 
 from crosscam.outputs import report
+from crosscam.search.searcher import DEFAULT_TIME_LIMIT_S
 from crosscam.web import api, camera_map, schemas
 from crosscam.web.served import Run
 
@@ -76,11 +77,13 @@ async def search(
     site: Summary,
     filters: api.SearchFilters,
     text: str = "",
+    kind: api.Sought = "",
+    time_limit: api.TimeLimit = DEFAULT_TIME_LIMIT_S,
     like: Annotated[int | None, Query(ge=0, le=api.MAX_ID)] = None,
 ) -> Response:
     found = None
     if text.strip():
-        found = await api.search_by_sentence(run, text, filters)
+        found = await api.search_by_sentence(run, text, filters, kind, time_limit)
     elif like is not None:
         found = await api.search_by_identity(run, like, filters)
     return render(request, site, "search.html", found=found)

@@ -137,7 +137,9 @@ class Traffic(_Record):
 
 class Hit(Tile):
     score: float
-    """A cosine. It ranks; it is not a probability."""
+    """A cosine. For a sentence, the text models' weighted mean of it."""
+    probability: float | None
+    """That this is the one asked for, allowing that they were never there. Null if it is not calibrated."""
     best: Sighting
 
 
@@ -151,6 +153,10 @@ class Subject(_Record):
 
 class Found(_Record):
     hits: list[Hit]
+    no_likely_match: bool
+    """Whether the hits are only the nearest. False where they have no probability."""
+    searched: dict[str, float] | None
+    """For a sentence: each text model that was used, and the share of the sightings that it has read."""
     notices: list[str] = []
     unknown_words: list[str] = []
     like: Tile | None = None

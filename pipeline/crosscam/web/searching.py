@@ -1,9 +1,10 @@
-"""Searches, run one at a time in a thread of their own: models and the store belong to one thread."""
+"""Searches, each kind run one at a time in a thread of its own: models and the store belong to one thread."""
 
 import asyncio
 import io
 import logging
 import re
+import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
@@ -11,12 +12,9 @@ from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from crosscam.core.errors import InputError
+from crosscam.search.hits import Hits
 from crosscam.search.photo import Box, Kind, choose_subject, decode_photo, is_person_shaped
-from crosscam.search.searcher import Filters, Hit, Searcher
-from crosscam.search.vectors import stored_vectors
+from crosscam.search.searcher import Filters, Searcher
 from crosscam.store import Store
 from crosscam.store.search_queries import interrupt_when, reporting_interruption
 from crosscam.web import schemas
@@ -24,8 +22,6 @@ from crosscam.web.identities import crop_url, find, tile
 
 Search = Callable[[Searcher], schemas.Found]
 
-_LIKE_SIGHTINGS = 200
-"""How many of an identity's latest sightings "more like this" averages."""
 _PREPARING_WAIT_S = 5
 
 
@@ -56,13 +52,15 @@ class SearchThread:
             self._opened.close()
             self._searcher = self._opened.enter_context(Searcher.open(self._folder, **self._models))
             self._site_id = site_id
-            # A first search by sentence can take hours, and Ctrl-C must not wait for it.
+            # A search by sentence can take minutes, and Ctrl-C must not wait for it.
             interrupt_when(self._searcher.store, self._is_stopping)
         return self._searcher
 
     def _run(self, search: Search) -> schemas.Found:
         log, warnings = logging.getLogger("crosscam.search"), BufferingHandler(capacity=100)
         warnings.setLevel(logging.WARNING)
+        thread = threading.get_ident()
+        warnings.addFilter(lambda record: record.thread == thread)
         log.addHandler(warnings)
         try:
             with reporting_interruption():
@@ -79,9 +77,11 @@ def without_options(message: str) -> str:
     return re.sub(r"--(since|until|box)\b", lambda option: option[1].capitalize(), message)
 
 
-def by_sentence(sentence: str, filters: Filters, searcher: Searcher) -> schemas.Found:
-    hits = searcher.by_text(sentence, **filters)
-    return schemas.Found(hits=_shown(searcher, hits), unknown_words=searcher.unknown_words(sentence))
+def by_sentence(
+    sentence: str, kind: Kind | None, time_limit_s: float, filters: Filters, searcher: Searcher
+) -> schemas.Found:
+    hits = searcher.by_text(sentence, kind, time_limit_s, **filters)
+    return _found(searcher, hits, unknown_words=searcher.unknown_words(sentence))
 
 
 def by_photo(
@@ -93,35 +93,30 @@ def by_photo(
     if detected and not box:
         subject = choose_subject(rgb, lambda _: detected, kind, None)
         kind, box = subject.kind, subject.xyxy  # type: ignore[assignment]
-    return schemas.Found(
-        hits=_shown(searcher, searcher.by_photo(rgb, kind, box, **filters)),
+    return _found(
+        searcher,
+        searcher.by_photo(rgb, kind, box, **filters),
         photo_wh=(rgb.shape[1], rgb.shape[0]),
         subjects=[schemas.Subject(kind=s.kind, box=s.xyxy, chosen=s.xyxy == box) for s in detected],
     )
 
 
 def by_identity(number: int, filters: Filters, searcher: Searcher) -> schemas.Found:
-    store = searcher.store
-    identity = find(store, number)
-    sightings = [seen.id for seen in store.conclusions.sightings(identity.id)][-_LIKE_SIGHTINGS:]
-    found, vectors = stored_vectors(store, np.array(sightings))
-    if not len(found):
-        raise InputError(f"No appearance was kept of {identity.label} {identity.id}, so none can be like it.")
-    with_itself = filters | Filters(top=filters["top"] + 1)
-    hits = searcher.by_vector(vectors.mean(axis=0), identity.kind, **with_itself)  # type: ignore[arg-type]
-    others = [hit for hit in hits if hit.identity.id != identity.id]
-    return schemas.Found(hits=_shown(searcher, others[: filters["top"]]), like=tile(store, identity))
+    identity = find(searcher.store, number)
+    return _found(searcher, searcher.by_identity(identity.id, **filters), like=tile(searcher.store, identity))
 
 
-def _shown(searcher: Searcher, hits: list[Hit]) -> list[schemas.Hit]:
-    return [
-        schemas.Hit.model_validate(
-            {
-                "identity": hit.identity,
-                "picture": crop_url(searcher.store, "sighting", hit.best.id),
-                "score": hit.score,
-                "best": hit.best,
-            }
-        )
+def _found(searcher: Searcher, hits: Hits, **more: Any) -> schemas.Found:
+    shown = [
+        {
+            "identity": hit.identity,
+            "picture": crop_url(searcher.store, "sighting", hit.best.id),
+            "score": hit.score,
+            "probability": hit.probability,
+            "best": hit.best,
+        }
         for hit in hits
     ]
+    return schemas.Found.model_validate(
+        {"hits": shown, "no_likely_match": hits.no_likely_match, "searched": hits.searched or None, **more}
+    )

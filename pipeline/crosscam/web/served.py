@@ -18,6 +18,8 @@ class ServedRun:
     folder: Path
     overview: OverviewCache
     search: SearchThread
+    sentences: SearchThread
+    """Apart, so that no other search waits while it embeds crops."""
 
     @contextmanager
     def reading(self) -> Iterator[Store]:

@@ -38,10 +38,10 @@ def open_viewer(folder: Path, host: str, port: int, token: str | None, **models:
             f"{cause}. Set CROSSCAM_TOKEN to {MIN_TOKEN_CHARACTERS} or more random characters, "
             "such as `openssl rand -hex 16` prints."
         )
-    search = SearchThread(folder, models, is_stopping=lambda: server.should_exit)
-    with closing(search), _listen(host, port) as listener:
+    search, sentences = (SearchThread(folder, models, lambda: server.should_exit) for _ in range(2))
+    with closing(search), closing(sentences), _listen(host, port) as listener:
         config = uvicorn.Config(
-            build_app(folder, token, search),
+            build_app(folder, token, search, sentences),
             lifespan="off",
             ws="none",
             log_level="warning",

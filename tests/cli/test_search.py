@@ -25,7 +25,7 @@ def run(blob_run, tmp_path):
 @pytest.fixture
 def search(command, run):
     def search(*options):
-        ending = command("search", run, "--json", *options)
+        ending = command("search", run, "--json", "--no-open-vocabulary", *options)
         assert ending.status == 0, ending.err
         return json.loads(ending.out), ending.err
 
@@ -72,17 +72,27 @@ def test_a_sentence_ranks_persons_embeds_once_and_names_unknown_words(search):
     hits, notices = search("--text", "A man in a blue jaket and blue jeans, juggling")
     assert places(hits) == [("person", "yard"), ("person", "gate")]
     assert "jaket (did you mean jacket?), juggling" in notices and "Embedding" in notices
+    assert (hits[0]["searched"], hits[0]["probability"]) == ({"SSAN": 1}, None)
     hits, notices = search("--text", "a woman in a red dress")
     assert places(hits)[0] == ("person", "gate")
     assert notices == ""
 
 
 def test_the_table_leads_to_a_page_on_which_the_query_is_only_text(command, run):
-    ending = command("search", run, "--text", "red <script>top</script>")
+    ending = command("search", run, "--no-open-vocabulary", "--text", "red <script>top</script>")
     header, *rows, pictures = ending.out.splitlines()
     assert header.split()[:2] == ["Identity", "Score"] and len(rows) == 2
     page = Path(pictures.removeprefix("Pictures: ")).read_text(encoding="utf-8")
-    assert page.count("<img") == 2 and "<script>" not in page
+    assert page.count("<img") == 2 and "<script>" not in page and "SSAN alone" in page
+
+
+def test_someone_unlike_the_rest_has_no_likely_match(command, search, run):
+    (first, other), _ = search("--image", crop(BLUE))
+    assert first["probability"] > 0.5 > other["probability"]
+    assert "No likely" not in command("search", run, "--image", crop(BLUE)).out
+    verdict, header, row, pictures = command("search", run, "--like", first["identity"]).out.splitlines()
+    assert verdict.startswith("No likely match") and "Probability" in header and "gate" in row
+    assert "No likely match" in Path(pictures.removeprefix("Pictures: ")).read_text(encoding="utf-8")
 
 
 def test_a_model_that_is_not_the_runs_is_refused_and_a_moved_one_accepted(command, search, run, standins):
@@ -106,12 +116,17 @@ def test_a_model_that_is_not_the_runs_is_refused_and_a_moved_one_accepted(comman
         (["--text", ""], "no describing word"),
         (["--text", "a zebra"], "no describing word"),
         (["--text", "red " * 1000], "Shorten it"),
-        (["--text", "red", "--kind", "vehicle"], "persons only"),
+        (["--text", "red", "--kind", "vehicle"], "needs SigLIP"),
+        (["--text", "a white van"], "needs SigLIP"),
+        (["--text", "a man without a hat"], "cannot honour 'without'"),
+        (["--text", "red", "--box", "1,2,3,4"], "goes with --image"),
+        (["--text", "red", "--time-limit", "nan"], "seconds from 0"),
+        (["--like", "99"], "no identity 99"),
     ],
 )
 def test_bad_usage_is_explained(command, run, options, message):
     crop(RED)
-    ending = command("search", run, *options)
+    ending = command("search", run, "--no-open-vocabulary", *options)
     assert (ending.status, ending.out) == (2, "") and message in ending.err
 
 

@@ -29,9 +29,12 @@ class CachedRun:
             embedded.extend(crops)
             return np.float32([(crop.mean(), 100) for crop in crops])
 
-        with Store.reading(self.folder) as store, closing(CropVectors(store, self.cache, embed)) as vectors:
+        with (
+            Store.reading(self.folder) as store,
+            closing(CropVectors(store, self.cache, embed, 6)) as vectors,
+        ):
             vectors.drop_deleted()
-            return vectors(np.arange(10))[1].tolist(), len(embedded)
+            return vectors.embed(np.arange(10))[1].tolist(), len(embedded)
 
 
 @pytest.fixture

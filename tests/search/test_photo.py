@@ -59,11 +59,10 @@ RIDER, MOTORCYCLE = Subject("person", (0, 0, 80, 120)), Subject("vehicle", (9, 7
 @pytest.mark.parametrize(
     ("hw", "found", "kind", "box", "expected"),
     [
-        pytest.param((300, 400), [WALKER, CAR], None, None, CAR, id="the most prominent"),
-        pytest.param((300, 400), [WALKER, CAR], "person", None, WALKER, id="of the kind asked for"),
-        pytest.param(
-            (300, 400), [WALKER, CAR._replace(score=0.2)], None, None, WALKER, id="not a doubtful one"
-        ),
+        pytest.param((300, 400), [WALKER, CAR], None, None, WALKER, id="a person before a vehicle"),
+        pytest.param((300, 400), [WALKER, RIDER], None, None, RIDER, id="the most prominent"),
+        pytest.param((300, 400), [WALKER, CAR], "vehicle", None, CAR, id="of the kind asked for"),
+        pytest.param((300, 400), [WALKER._replace(score=0.2), CAR], None, None, CAR, id="not a doubtful one"),
         pytest.param((110, 210), [CAR], None, None, ("vehicle", (0, 0, 210, 110)), id="a crop is used whole"),
         pytest.param((160, 80), [RIDER, MOTORCYCLE], None, None, ("vehicle", (0, 0, 80, 160)), id="ridden"),
         pytest.param((128, 64), [], None, None, ("person", (0, 0, 64, 128)), id="undetected and tall"),

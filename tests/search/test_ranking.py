@@ -201,6 +201,15 @@ def test_a_camera_that_gave_no_frame_has_no_results(tmp_path):
     assert ranked(write(tmp_path, cameras=["dock", "gate", "yard"]), cameras=["dock"]) == []
 
 
+def test_more_like_an_identity_leaves_it_out_and_nothing_learned_gives_no_probability(tmp_path):
+    with Searcher.open(write(tmp_path)) as searcher:
+        hits = searcher.by_identity(3)
+        assert [(hit.identity.id, hit.probability) for hit in hits] == [(1, None), (2, None)]
+        assert not hits.no_likely_match
+        with pytest.raises(InputError, match="no identity 9"):
+            searcher.by_identity(9)
+
+
 def test_pixels_that_are_not_rgb_are_refused(tmp_path):
     with Searcher.open(write(tmp_path)) as searcher, pytest.raises(InputError, match="uint8 RGB"):
         searcher.by_photo(np.zeros((80, 32), np.uint8))

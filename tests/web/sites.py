@@ -33,7 +33,7 @@ def write_busy_site(folder):
 @contextmanager
 def viewing(folder, token=None):
     """Gives a client of the viewer."""
-    with open_viewer(folder, "127.0.0.1", 0, token) as viewer:
+    with open_viewer(folder, "127.0.0.1", 0, token, open_vocabulary=False) as viewer:
         thread = threading.Thread(target=viewer.run)
         thread.start()
         try:

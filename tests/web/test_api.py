@@ -91,9 +91,14 @@ def test_a_photo_finds_its_like_and_a_sentence_names_unknown_words(blobs):
     Image.new("RGB", (32, 80), BLUE).save(photo, "PNG")
     hits = blobs.post("/api/search/photo", content=photo.getvalue()).json()["hits"]
     assert [hit["best"]["camera"] for hit in hits] == ["yard", "gate"]
+    assert hits[0]["probability"] > 0.5
+    assert blobs.get(f"/api/search/like/{hits[0]['identity']['id']}").json()["no_likely_match"]
     found = blobs.get("/api/search/text", params={"text": "a blue jaket", "camera": "gate"}).json()
     assert [hit["best"]["camera"] for hit in found["hits"]] == ["gate"]
     assert found["unknown_words"] == ["jaket"] and "did you mean jacket?" in found["notices"][0]
+    assert (found["searched"], found["no_likely_match"]) == ({"SSAN": 1}, False)
+    refusal = blobs.get("/api/search/text", params={"text": "a red car"})
+    assert refusal.status_code == 400 and "needs SigLIP" in refusal.json()["detail"]
 
 
 def test_more_like_this_gives_others_of_the_same_kind(busy):

@@ -115,6 +115,7 @@ def test_search_by_dropped_photo_by_box_and_by_sentence(page, blobs, tmp_path):
     Image.fromarray(scene).save(tmp_path / "scene.png")
     page.goto(at(blobs, "/search?like=1"))
     expect(page.locator(".like")).to_be_visible()
+    expect(page.locator(".warning")).to_contain_text("No likely match")
     carried = page.evaluate_handle(
         """bytes => {
             const carried = new DataTransfer();
@@ -130,9 +131,10 @@ def test_search_by_dropped_photo_by_box_and_by_sentence(page, blobs, tmp_path):
     page.locator(".box[aria-pressed=false]").press("Enter")
     expect(page.locator(".tile").first).to_contain_text("yard")
     expect(page.locator(".box[aria-pressed=true]")).to_be_focused()
-    page.get_by_label("Describe a person").fill("a red dress, <b>juggling")
+    page.get_by_label("Describe a person or a vehicle").fill("a red dress, <b>juggling")
     page.keyboard.press("Enter")
     expect(page.locator(".warning")).to_contain_text("juggling")
+    expect(page.locator(".found")).to_contain_text("with SSAN alone")
     expect(page.locator(".tile").first).to_contain_text("gate")
 
 

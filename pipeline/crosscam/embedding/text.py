@@ -26,7 +26,7 @@ class TextEncoder:
         self.max_tokens: int = card.settings.get("max_tokens", MAX_WORDS)
         unigram = card.settings.get("log_probabilities")
         self.vocabulary = Subwords(card.vocabulary, unigram) if unigram else Vocabulary(card.vocabulary)
-        self._run = load_graph(built.path)
+        self._run = load_graph(built.path, prepacking=False)
 
     def encode(self, sentences: Sequence[Sequence[int]]) -> NDArray[np.float32]:
         """A unit vector for each sentence, given as the ids that `vocabulary` makes of it."""

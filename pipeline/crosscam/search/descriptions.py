@@ -25,8 +25,8 @@ _FEW_SIGHTINGS = 100
 _CROPS_PER_SIGHTING = {"SSAN": 6, "SigLIP": 1}
 """A crop costs SigLIP about 30 times as much."""
 _WEIGHTS = {"SSAN": 0.5 / 0.2, "SigLIP": 1 / 0.033}
-"""Over the usual deviation of each model's cosines, so that standardised scores are added. That of the
-sightings in hand would make a tie of any two, and change with each filter."""
+"""Each is divided by the usual deviation of that model's cosines, which standardises them. The deviation
+among the sightings in hand would make a tie of any two, and change with each filter."""
 
 
 class Descriptions:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from itertools import groupby
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import softmax
@@ -23,6 +23,15 @@ from crosscam.store.search_queries import samples_of
 
 _QUERY = 0
 """In place of an identity's number."""
+
+
+class Query(NamedTuple):
+    """One crop from an unknown camera, or else an identity: its number, some sightings and their mean."""
+
+    vector: Vectors
+    monochrome: bool = False
+    identity: int | None = None
+    sightings: Ids | None = None
 
 
 class Calibrator:
@@ -47,16 +56,17 @@ class Calibrator:
         one_each = index.rows["id"][np.unique(index.rows["identity"], return_index=True)[1]]
         return cls(store, own[0], cameras, one_each[:: 1 + len(one_each) // COHORT])
 
-    def probabilities(self, query: Vectors | Ids, sightings: Ids, identities: int) -> dict[int, float]:
+    def probabilities(self, query: Query, sightings: Ids, identities: int) -> dict[int, float]:
         """For the identities of these sightings, which are the likeliest of so many.
 
-        The query is the vector of one crop from an unknown camera, or some sightings. Beforehand it is as
-        likely as not to show none of the identities, and as likely to show any one as another.
+        Beforehand the query is as likely as not to show none of them, and as likely to show one as another.
         """
-        if query.dtype.kind == "f":
-            asked = [_tracklet([(UNKNOWN_HEADING, 1, False, query.astype(EMBEDDING_DTYPE))])]
+        if query.sightings is None:
+            asked = [
+                _tracklet([(UNKNOWN_HEADING, 1, query.monochrome, query.vector.astype(EMBEDDING_DTYPE))])
+            ]
         else:
-            asked = [replace(each, track=_QUERY) for each in self._tracklets(query)]  # type: ignore[arg-type]
+            asked = [replace(each, track=_QUERY) for each in self._tracklets(query.sightings)]
         segments = self._segments(asked + self._tracklets(sightings))
         numbers, first, owner = np.unique(segments["track"], return_index=True, return_inverse=True)
         features = self._normalisation.features(segments, self._network)

@@ -19,11 +19,12 @@ from crosscam.search.hits import Hit, Hits
 from crosscam.search.index import Index, Indexes
 from crosscam.search.models import KINDS, SearchModels
 from crosscam.search.photo import MIN_SCORE, Box, Kind, Subject, choose_subject, is_person_shaped, read_photo
-from crosscam.search.probability import Calibrator
+from crosscam.search.probability import Calibrator, Query
 from crosscam.search.text import TextScores
 from crosscam.search.vectors import Ids, Vectors, stored_vectors
 from crosscam.store import Store
 from crosscam.store.search_queries import has_crops, has_kind, identities_of
+from crosscam.tracking.crops import is_grey
 
 log = logging.getLogger(__name__)
 
@@ -110,12 +111,12 @@ class Searcher:
             log.warning("The picture is taken as a %s, and this run saw none. See --kind.", subject.kind)
             return Hits()
         x1, y1, x2, y2 = subject.xyxy
-        (query,) = self._models.embed(subject.kind, [rgb[y1:y2, x1:x2]])
-        return self._rank(query, subject.kind, scope, top)
+        (vector,) = self._models.embed(subject.kind, [rgb[y1:y2, x1:x2]])
+        return self._rank(Query(vector, is_grey(rgb)), subject.kind, scope, top)
 
     def by_vector(self, embedding: ArrayLike, kind: Kind = "person", **filters: Unpack[Filters]) -> Hits:
         """`embedding` comes from the model that made the run's own, such as that of a stored sample."""
-        return self._rank(np.asarray(embedding, np.float32), kind, *self._checked(**filters))
+        return self._rank(Query(np.asarray(embedding, np.float32)), kind, *self._checked(**filters))
 
     def by_identity(self, number: int, **filters: Unpack[Filters]) -> Hits:
         """Other identities that look like this one."""
@@ -129,7 +130,7 @@ class Searcher:
                 raise InputError(
                     f"No appearance was kept of {identity.label} {identity.id}, so none can be like it."
                 )
-        return self._rank(vectors.mean(axis=0), identity.kind, scope, top, (identity.id, own))
+        return self._rank(Query(vectors.mean(axis=0), False, identity.id, own), identity.kind, scope, top)
 
     def by_text(
         self,
@@ -155,6 +156,10 @@ class Searcher:
             return Hits()
         with self.store.transaction():
             index, embedded = self._index(kind), self._descriptions.embedded
+            if not len(index.rows):  # The kind was only tracked, so nothing tells its sightings apart.
+                index = self._indexes.get(
+                    f"{kind}-tracked", kind, lambda ids: (ids, np.ones((len(ids), 1), "f4"))
+                )
             scores = TextScores(self._indexes, kind, index, index.in_scope(scope), queries)
             scores.read(time_limit_s)
             best = self._best(*scores.of_likeliest(top + _SPARE_CANDIDATES))
@@ -201,33 +206,31 @@ class Searcher:
     def _index(self, kind: str) -> Index:
         return self._indexes.get(kind, kind, partial(stored_vectors, self.store))
 
-    def _rank(
-        self, query: Vectors, kind: str, scope: Scope, top: int, like: tuple[int, Ids] | None = None
-    ) -> Hits:
-        """`like` is the identity that the query was made from, and which of its sightings."""
-        if not 0 < (length := np.linalg.norm(query)) < np.inf:
+    def _rank(self, query: Query, kind: str, scope: Scope, top: int) -> Hits:
+        vector = query.vector
+        if not 0 < (length := np.linalg.norm(vector)) < np.inf:
             raise InputError("The query's vector is zero or not finite. Try another picture.")
         with self.store.transaction():
             index = self._index(kind)
-            if len(index.rows) and query.shape != index.basis.shape[:1]:
+            if len(index.rows) and vector.shape != index.basis.shape[:1]:
                 raise InputError(
-                    f"The query has shape {query.shape}; this run's vectors have {len(index.basis)}."
+                    f"The query has shape {vector.shape}; this run's vectors have {len(index.basis)}."
                 )
             places = index.in_scope(scope)
-            if like:
-                places = places[index.rows["identity"][places] != like[0]]
-            candidates = index.shortlist(places, index.scores(query)[places], top + _SPARE_CANDIDATES)
+            if query.identity:
+                places = places[index.rows["identity"][places] != query.identity]
+            candidates = index.shortlist(places, index.scores(vector)[places], top + _SPARE_CANDIDATES)
             sightings, vectors = stored_vectors(self.store, candidates)
             if not len(sightings):
                 return Hits()
-            best = self._best(sightings, vectors @ (query / length))
+            best = self._best(sightings, vectors @ (vector / length))
             ranked, probabilities = list(best)[: max(top, _CALIBRATED_IDENTITIES)], {}
             if calibrator := self._calibrator(kind, index):
                 owners = index.rows["identity"][places]
                 spans = zip(owners.searchsorted(ranked), owners.searchsorted(ranked, "right"), strict=True)
                 pooled = index.rows["id"][np.concatenate([_spread(places[a:b]) for a, b in spans])]
                 identities = 1 + int(np.count_nonzero(np.diff(owners)))
-                probabilities = calibrator.probabilities(like[1] if like else query, pooled, identities)
+                probabilities = calibrator.probabilities(query, pooled, identities)
                 ranked.sort(key=lambda each: -probabilities[each])
             return Hits(self._hit(each, *best[each], probabilities.get(each)) for each in ranked[:top])
 

@@ -50,7 +50,8 @@ class TextScores:
     ) -> None:
         self._indexes, self._kind, self._appearance, self._places = indexes, kind, appearance, places
         self._queries, self._rows = queries, appearance.rows[places]
-        self._place_of_id = np.full(appearance.rows["id"].max(initial=0) + 1, -1)
+        # -1 for a sighting out of scope. The last entry serves any higher id.
+        self._place_of_id = np.full(appearance.rows["id"].max(initial=0) + 2, -1)
         self._place_of_id[self._rows["id"]] = np.arange(len(places))
         self._cosines = {}
         for query in queries:
@@ -58,6 +59,7 @@ class TextScores:
             self._cosines[query.model] = _Cosines(np.zeros(len(places), "f4"), np.zeros(len(places), bool))
             self._record(query, index.rows["id"], index.scores(query.vector))
             self._predict(query)
+        # A sighting with no usable crop leaves this when it is tried, though it is never read.
         self._unread = {model: ~cosines.is_read for model, cosines in self._cosines.items()}
 
     @property
@@ -116,7 +118,7 @@ class TextScores:
     def _record(self, query: TextQuery, sightings: Ids, values: Vectors) -> None:
         """`values` are the sightings' cosines, or their vectors."""
         values = values @ query.vector if values.ndim > 1 and len(values) else values.ravel()
-        places = self._place_of_id[sightings]
+        places = self._place_of_id.take(sightings, mode="clip")
         cosines, in_scope = self._cosines[query.model], places >= 0
         cosines.values[places[in_scope]], cosines.is_read[places[in_scope]] = values[in_scope], True
 

@@ -9,6 +9,7 @@ It exercises every stage, but it is no measure of accuracy in traffic.
 
 import argparse
 import csv
+import math
 import random
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -107,7 +108,10 @@ def search_people(scene: Path, run: Path, crops_each: int) -> tuple[list[bool], 
             people(searcher.by_photo(crop, cameras=[other[camera]], top=1)) == [identity]
             for camera, identity, crop in clear_crops(scene, truth, crops_each)
         ]
-        ranked = {sentence: people(searcher.by_text(sentence, top=100)) for sentence in DESCRIPTIONS}
+        ranked = {
+            sentence: people(searcher.by_text(sentence, time_limit_s=math.inf, top=100))
+            for sentence in DESCRIPTIONS
+        }
     ranks = {s: ranked[s].index(who) + 1 if who in ranked[s] else None for s, who in DESCRIPTIONS.items()}
     return found_first, ranks
 

@@ -43,7 +43,7 @@ def search(
     box: Annotated[str | None, Option(metavar="X1,Y1,X2,Y2", help="Where in the photo it is.")] = None,
     time_limit: Annotated[
         float, Option(metavar="SECONDS", help="How long a sentence may spend on new crops; inf reads all.")
-    ] = 15,
+    ] = 10,
     open_vocabulary: OpenVocabulary = True,
     text_model: TextModel = None,
     detector: Detector = None,

@@ -31,10 +31,12 @@ log = logging.getLogger(__name__)
 CACHE_FOLDER = "search"
 """Inside a run's folder. All of it can be deleted at any time."""
 DEFAULT_TOP = 10
-DEFAULT_TIME_LIMIT_S = 15
+DEFAULT_TIME_LIMIT_S = 10
 _SPARE_CANDIDATES = 200
 _CALIBRATED_IDENTITIES = 50
 """The rest are too unlike the query to take much of the probability."""
+_LEAST_PROMOTED = 0.1
+"""Lower probabilities leave the order to the cosine, since they favour crops too poor to rule anyone out."""
 _POOLED_SIGHTINGS = 32
 """Of one identity, spread over its time."""
 _CALIBRATION_PERIOD_S = 60
@@ -231,7 +233,7 @@ class Searcher:
                 pooled = index.rows["id"][np.concatenate([_spread(places[a:b]) for a, b in spans])]
                 identities = 1 + int(np.count_nonzero(np.diff(owners)))
                 probabilities = calibrator.probabilities(query, pooled, identities)
-                ranked.sort(key=lambda each: -probabilities[each])
+                ranked.sort(key=lambda each: -max(probabilities[each], _LEAST_PROMOTED))
             return Hits(self._hit(each, *best[each], probabilities.get(each)) for each in ranked[:top])
 
     def _calibrator(self, kind: str, index: Index) -> Calibrator | None:

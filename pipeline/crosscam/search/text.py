@@ -70,9 +70,10 @@ class TextScores:
     def read(self, time_limit_s: float) -> None:
         """The models take turns, cheapest first, and each leaves the time that it does not need."""
         waiting = [query for query in self._queries if self._unread[query.model].any()]
-        for turn, query in enumerate(waiting):
-            if time_limit_s > 0:
-                time_limit_s -= self._read(query, time_limit_s / (len(waiting) - turn))
+        left_s = 0.0
+        for query in waiting if time_limit_s else ():
+            allowed_s = time_limit_s / len(waiting) + left_s
+            left_s = max(allowed_s - self._read(query, allowed_s), 0)
 
     def of_likeliest(self, identities: int) -> tuple[Ids, Vectors]:
         """The likeliest sightings of the likeliest identities, and their scores by the full vectors."""

@@ -14,6 +14,7 @@ from urllib.parse import quote
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from crosscam.core.files import replacing
 from crosscam.search.filters import Scope
@@ -220,6 +221,7 @@ def _cut(vectors: Vectors) -> list[Vectors]:
     return np.split(vectors, range(_CHUNK, len(vectors), _CHUNK))
 
 
+@threadpool_limits.wrap(limits=1, user_api="blas")  # On busy cores its threads spin for seconds.
 def _leading_components(vectors: Vectors) -> Vectors:
     """An orthonormal basis near the leading singular vectors, by two rounds of subspace iteration."""
     basis = np.random.default_rng(0).standard_normal((vectors.shape[1], COMPONENTS), np.float32)

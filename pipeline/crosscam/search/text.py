@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from crosscam.search.index import Index, Indexes
 from crosscam.search.vectors import CropVectors, Ids, Vectors
@@ -123,6 +124,7 @@ class TextScores:
         cosines, in_scope = self._cosines[query.model], places >= 0
         cosines.values[places[in_scope]], cosines.is_read[places[in_scope]] = values[in_scope], True
 
+    @threadpool_limits.wrap(limits=1, user_api="blas")  # Its threads would spin on the models' cores.
     def _predict(self, query: TextQuery) -> None:
         """Ridge regression from the re-ID vectors, which every sighting has, to the cosines known so far."""
         cosines = self._cosines[query.model]

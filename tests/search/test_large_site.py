@@ -59,4 +59,5 @@ def test_retention_drops_the_indexes_and_what_was_embedded_is_found_again(site):
     with Store.reading(site) as store:
         drop_erased(store)
     assert [path.suffix for path in (site / "search").iterdir()] == [".db"]
-    assert search(site, 0) == (found, read)
+    again, still_read = search(site, 0)
+    assert (set(again), still_read) == (set(found), read)  # Crops of one colour tie.

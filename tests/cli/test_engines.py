@@ -15,6 +15,7 @@ def test_engines_builds_the_configured_models_once(standins, tmp_path, monkeypat
     config = tmp_path / "site.yaml"
     config.write_text(f"models:\n  detector: {standins.detector}\n  person: {standins.embedder}\n")
     command = ["engines", "--config", str(config), "--vehicle-model", str(standins.embedder)]
+    command.append("--no-open-vocabulary")
     first, second = (CliRunner(env={"COLUMNS": "200"}).invoke(app, command) for _ in range(2))
     assert (first.exit_code, second.exit_code) == (0, 0)
     for model in ("detector: blobs.onnx", "person: colours.onnx", "vehicle: colours.onnx", "text, sentences"):

@@ -13,6 +13,7 @@ from crosscam.backends.onnxruntime import load_graph
 from crosscam.core.cards import content_hash
 from crosscam.core.errors import CrosscamError
 from crosscam.core.files import replacing
+from crosscam.embedding.text import SIGLIP
 from crosscam.engines import Built, Form, ModelSource, find_built
 from crosscam.engines.cache import MADE_FROM, built_path, made_with, record_path
 from crosscam.engines.sources import is_onnx
@@ -38,6 +39,10 @@ def open_graph(source: ModelSource) -> Graph:
         from crosscam_export.building.onnx_file import OnnxFile
 
         return OnnxFile(source)
+    if source.location == SIGLIP:
+        from crosscam_export.building.siglip import siglip_graph
+
+        return siglip_graph(source)
     if source.role != "detector":
         from crosscam_export.building.reid import reid_graph
 

@@ -32,8 +32,9 @@ class OnnxRuntimeBackend(HostArrays):
         return load_graph(built.path, on_gpu=self.on_gpu)
 
 
-def load_graph(model: Path | bytes, *, on_gpu: bool = False) -> Runner:
-    session = _session(model, on_gpu)
+def load_graph(model: Path | bytes, *, on_gpu: bool = False, prepacking: bool = True) -> Runner:
+    """Prepacking the weights pays only where a graph is run many times."""
+    session = _session(model, on_gpu, prepacking)
     if on_gpu and _CUDA not in session.get_providers():
         raise CrosscamError("ONNX Runtime could not put a model on the GPU. Check its free memory.")
     names = [each.name for each in session.get_inputs()]
@@ -44,11 +45,12 @@ def load_graph(model: Path | bytes, *, on_gpu: bool = False) -> Runner:
     return run
 
 
-def _session(model: Path | bytes, on_gpu: bool) -> onnxruntime.InferenceSession:
+def _session(model: Path | bytes, on_gpu: bool, prepacking: bool = True) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     # Idle threads that spin take the cores from the decoders and from the other models.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.add_session_config_entry("session.disable_prepacking", str(int(not prepacking)))
     provider = (_CUDA, _CUDA_OPTIONS) if on_gpu else "CPUExecutionProvider"
     session = onnxruntime.InferenceSession(model, options, [provider])
     session.disable_fallback()

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 from crosscam.cli.run import Config
+from crosscam.cli.search import OpenVocabulary
 
 Model = Annotated[str | None, Option(metavar="MODEL", help="As for `crosscam run`.")]
 
@@ -15,6 +16,7 @@ def engines(
     detector: Model = None,
     person_model: Model = None,
     vehicle_model: Model = None,
+    open_vocabulary: OpenVocabulary = True,
     fp32_only: Annotated[
         bool, Option("--fp32-only", help="Build only what a CPU loads, as for a small install.")
     ] = False,
@@ -38,8 +40,9 @@ def engines(
     from rich.text import Text
 
     from crosscam.core.config import ModelsConfig, SiteConfig
-    from crosscam.core.errors import InputError
+    from crosscam.core.errors import DownloadError, InputError
     from crosscam.detection.loading import choose_detector
+    from crosscam.embedding.text import siglip_source
     from crosscam.engines import Form, ModelSource, engines_folder, ensure_built, find_built
     from crosscam.engines.portable import write_portable_models
     from crosscam.engines.sources import is_onnx
@@ -66,6 +69,13 @@ def engines(
         "detector": choose_detector(detector or models.detector, "onnx")[0],
     }
     compiled, reasons = (None, []) if fp32_only else _compiled_form()
+    if open_vocabulary:
+        try:
+            siglip = {"SigLIP, pictures": siglip_source("embedder")}
+            ensure_built(siglip["SigLIP, pictures"], ["onnx"])
+            sources |= siglip | {"SigLIP, sentences": siglip_source("sentences")}
+        except DownloadError as error:
+            reasons.append(f"Search by sentence will use SSAN alone. {error}")
     table = Table("Model", Column("File", no_wrap=True), Column("MB", justify="right"), "Verified")
     for use, source in sources.items():
         if source.is_plugin:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from crosscam.cli.search import Backend, Detector, PersonModel, TextModel, VehicleModel
+from crosscam.cli.search import Backend, Detector, OpenVocabulary, PersonModel, TextModel, VehicleModel
 
 _NICENESS = 10
 
@@ -18,6 +18,7 @@ def serve(
         str, Option(metavar="ADDRESS", help="Any but loopback needs a token in CROSSCAM_TOKEN.")
     ] = "127.0.0.1",
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes any free one.")] = 8000,
+    open_vocabulary: OpenVocabulary = True,
     text_model: TextModel = None,
     detector: Detector = None,
     person_model: PersonModel = None,
@@ -44,6 +45,7 @@ def serve(
             person_model=person_model,
             vehicle_model=vehicle_model,
             text_model=text_model,
+            open_vocabulary=open_vocabulary,
         ) as viewer,
     ):
         print(f"Serving {folder} at {viewer.url} (Ctrl-C stops)", flush=True)

@@ -35,8 +35,11 @@ class ModelSource:
             return cls._local("detector", path, None)
         if not re.fullmatch(r"[\w-]+(\.pt)?|[\w-]+/[\w.-]+(?<!\.pt)(?<!\.onnx)", str(name)):
             raise InputError(f"Detector {name} does not exist. Check the path.{installed('detector', name)}")
-        known_as = str(name).removesuffix(".pt")
-        return cls("detector", known_as, None, _digest(known_as))
+        return cls.download("detector", str(name).removesuffix(".pt"))
+
+    @classmethod
+    def download(cls, role: Role, name: str) -> Self:
+        return cls(role, name, None, _digest(name))
 
     @classmethod
     def reid(cls, model: str | Path, role: Role = "embedder") -> Self:

@@ -196,6 +196,7 @@ class Tracker:
         # A track that is missed at the frame's edge has more likely left than been occluded.
         inside = np.minimum(xyxy[:, :2], self._frame_wh - xyxy[:, 2:]).min(axis=1) > 0
         in_view = (tracks["seen_s"] == self._time_s) | (inside & (time_s - tracks["seen_s"] <= COAST_S))
+        in_view &= ~self._is_half_gone(xyxy)
         return tracks["key"][in_view], xyxy[in_view]
 
     def _advance(self, time_s: float) -> list[int]:
@@ -205,13 +206,15 @@ class Tracker:
         xyxy = kalman.xyxy(self._state)
         # Whatever comes in where a track has just gone out is something else.
         gone = ((xyxy[:, :2] > self._frame_wh) | (xyxy[:, 2:] < 0)).any(axis=1)
-        half_gone = (np.abs(xyxy[:, :2] + xyxy[:, 2:] - self._frame_wh) > self._frame_wh).any(axis=1)
         overdue = time_s - tracks["seen_s"] > np.where(tracks["confirmed"], MAX_AGE_S, TENTATIVE_MAX_AGE_S)
-        lost = gone | ((tracks["seen_s"] < self._time_s) & (half_gone | overdue))
+        lost = gone | ((tracks["seen_s"] < self._time_s) & (self._is_half_gone(xyxy) | overdue))
         if not lost.any():
             return []
         self._tracks, self._state = tracks[~lost], self._state.compress(~lost, axis=2)
         return tracks["key"][lost].tolist()
+
+    def _is_half_gone(self, xyxy: Floats) -> Mask:
+        return (np.abs(xyxy[:, :2] + xyxy[:, 2:] - self._frame_wh) > self._frame_wh).any(axis=1)
 
     def _continue(self, rows: Indices, box: Floats, variance: Floats, score: Floats, time_s: float) -> None:
         tracks, state = self._tracks, self._state.take(rows, axis=2)

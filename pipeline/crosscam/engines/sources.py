@@ -12,7 +12,7 @@ from crosscam.core.errors import InputError
 from crosscam.core.plugins import Plugin, installed
 
 Role = Literal["detector", "embedder", "sentences"]
-_GRAPH_VERSION = 1  # Raise it whenever the exporter would make another graph from the same source.
+_GRAPH_VERSION = 2  # Raise it whenever the exporter would make another graph from the same source.
 
 
 @dataclass(frozen=True)

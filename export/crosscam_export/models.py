@@ -3,12 +3,32 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from crosscam.core.cards import ModelCard, card_path, content_hash
-from crosscam.core.errors import InputError
+import numpy as np
+import torch
+from huggingface_hub import hf_hub_download
+
+from crosscam.core.cards import UNKNOWN, ModelCard, card_path, content_hash
+from crosscam.core.config import PERMISSIVE_PERSON
+from crosscam.core.errors import DownloadError, InputError
 from crosscam.engines.sources import ModelSource, is_onnx
+from crosscam.engines.terms import model_terms
 from crosscam_export.importers import import_checkpoint
-from crosscam_export.networks import NETWORKS, Network
+from crosscam_export.networks import NETWORKS, Network, TransReID
 from crosscam_export.tensor_files import Storage, read_tensors, write_tensors
+
+_PERMISSIVE_BACKBONE = "facebook/dinov2-small"
+# A run knows this model by its name, so a change to it needs a new name.
+_PERMISSIVE_SETTINGS = {
+    "input_hw": (196, 98),
+    "patch": 14,
+    "stride": 14,
+    "width": 384,
+    "depth": 6,
+    "heads": 6,
+    "mlp_width": 1536,
+    "layer_scale": True,
+    "stripes": {"count": 7, "blocks": (2, 4, 6), "width": 72},
+}
 
 
 class Model(NamedTuple):
@@ -22,6 +42,25 @@ def build_network(architecture: str, settings: dict[str, Any], origin: object) -
         raise InputError(f"{origin}: unknown network '{architecture}'. Use one of {', '.join(NETWORKS)}.")
     network_type = NETWORKS[architecture]
     return network_type(network_type.settings_type.checked(settings, f"{origin}: settings"))
+
+
+def load_backbone(network: Network, name: str) -> None:
+    try:
+        path = Path(name if name.endswith(".safetensors") else hf_hub_download(name, "model.safetensors"))
+    except (OSError, ValueError) as error:
+        raise DownloadError(
+            f"The backbone {name} could not be downloaded ({type(error).__name__}). Check the network. In "
+            "a recipe, check its name, or give the path of its model.safetensors."
+        ) from None
+    try:
+        network.load_backbone(read_tensors(path))
+    except (KeyError, RuntimeError, ValueError) as error:
+        # torch gives a heading and then a line for each tensor, of which one is enough.
+        cause = f"it has no {error}" if isinstance(error, KeyError) else str(error).splitlines()[-1].strip()
+        raise InputError(
+            f"The backbone {name} does not fit the recipe: {cause.rstrip('.')}. "
+            "Change `settings` or `backbone`."
+        ) from None
 
 
 def load_model(path: Path, preset: str | None = None) -> Model:
@@ -51,7 +90,34 @@ def load_named_model(name: str | Path) -> Model:
             f"{source.name}: a plugin or an ONNX file cannot be trained or used as a teacher. "
             "Use a .safetensors model or a checkpoint of a network's authors."
         )
+    return load_source(source)
+
+
+def load_source(source: ModelSource) -> Model:
+    if source.location == PERMISSIVE_PERSON:
+        return _permissive_person(source)
     return load_model(Path(source.location), source.preset)
+
+
+@torch.no_grad()
+def _permissive_person(source: ModelSource) -> Model:
+    network = build_network("transreid", _PERMISSIVE_SETTINGS, source.name).eval()
+    assert isinstance(network, TransReID) and network.stripes
+    load_backbone(network, _PERMISSIVE_BACKBONE)
+    # Any two people would have a cosine of 0.8, and where none are seen together the matcher expects 0.5.
+    # Much of what they share is the network's response to any picture, such as grey noise.
+    noise = torch.from_numpy(np.random.RandomState(0).standard_normal((16, 1, 14, 7))).float()
+    images = torch.nn.functional.interpolate(noise, network.settings.input_hw, mode="bilinear")
+    unknown = torch.full((len(images),), UNKNOWN)
+    network.stripes.offset.copy_(-0.7 * network(images.expand(-1, 3, -1, -1), unknown, unknown).mean(0))
+    card = ModelCard(
+        architecture="transreid",
+        training_data=f"That of {_PERMISSIVE_BACKBONE}",
+        terms=model_terms(source),
+        content_hash=source.content_hash,
+        **network.settings.for_card(),
+    )
+    return Model(network, card)
 
 
 def save_model(path: Path, model: Model, storage: Storage = "float16") -> None:

@@ -4,6 +4,7 @@ import transformers
 from safetensors.torch import load_file
 
 from crosscam_export.networks import NETWORKS
+from crosscam_export.networks.stripes import StripeHead, StripeSettings
 from crosscam_export.networks.transreid import SideInformation, jigsaw_groups
 from tests.small_networks import build_small, features
 
@@ -59,6 +60,14 @@ def test_a_hub_backbone_gives_the_features_of_its_own_library(family, tmp_path):
     images = torch.randn(2, 3, 32, 32)
     expected = theirs(images).last_hidden_state[:, 0]
     torch.testing.assert_close(features(ours, images)[:, :64], expected, atol=1e-4, rtol=1e-4)
+
+
+def test_each_stripe_pools_its_own_rows_and_favours_the_middle():
+    head = StripeHead(StripeSettings(count=2, blocks=(1,), width=2), grid_hw=(4, 3), width=2)
+    tokens = torch.zeros(2, 1 + 4 * 3, 2)
+    tokens[0, 1 + 1, 0] = tokens[1, 1 + 3 * 3, 0] = 1  # The top middle, and the bottom left.
+    expected = torch.tensor([[4 / 12, 0], [0, 1 / 12]])
+    torch.testing.assert_close(head.pool([tokens])[..., 0], expected, atol=1e-4, rtol=0)
 
 
 def test_a_backbones_gains_are_never_silently_dropped():

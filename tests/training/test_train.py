@@ -71,11 +71,12 @@ def test_stopped_training_carries_on_to_the_same_weights(tmp_path, pictures, mon
     assert stopped.sie_cameras == (f"{pictures.name}/1", f"{pictures.name}/2")
 
 
-def test_a_teacher_changes_what_is_learned(tmp_path, pictures):
-    train(write_recipe(tmp_path), pictures, tmp_path / "alone")
+def test_a_teacher_changes_what_is_learned_and_passes_on_its_restrictions(tmp_path, pictures):
+    train(write_recipe(tmp_path, terms="Research only."), pictures, tmp_path / "alone")
     teacher = tmp_path / "alone/model.safetensors"
     train(write_recipe(tmp_path, teacher_weight=100), pictures, tmp_path / "taught", teacher=teacher)
     assert teacher.read_bytes() != (tmp_path / "taught/model.safetensors").read_bytes()
+    assert ModelCard.beside(tmp_path / "taught/model.safetensors").terms.endswith("Research only.")
 
 
 def test_other_work_in_the_folder_is_never_overwritten(tmp_path, pictures):

@@ -10,13 +10,13 @@ from crosscam.core.errors import InputError
 from crosscam.engines import ModelSource, Signature
 from crosscam_export.building.graph import MAX_CROPS, probe_inputs
 from crosscam_export.building.torch_graph import TorchGraph
-from crosscam_export.models import load_model
+from crosscam_export.models import load_source
 from crosscam_export.networks.precision import FullPrecision
 
 
 def reid_graph(source: ModelSource) -> TorchGraph:
     path = Path(source.location)
-    network, card = load_model(path, source.preset)
+    network, card = load_source(source)
     if path.suffix != ".safetensors":
         # One file gives different vectors under different presets.
         card = card.model_copy(update={"content_hash": source.content_hash})

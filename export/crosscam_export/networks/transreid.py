@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from crosscam_export.networks.base import Batch, Network, Settings, classifier, neck
 from crosscam_export.networks.losses import identity_loss, triplet_loss
+from crosscam_export.networks.stripes import StripeHead, StripeSettings
 from crosscam_export.networks.vit import NORM_EPSILON, Block, rename_hub_weights, resize_positions
 
 JIGSAW_GROUPS = 4
@@ -32,6 +33,8 @@ class TransReIDSettings(Settings):
     sie_weight: float = 3.0
     jpm: bool = False
     jpm_shift: PositiveInt = 5
+    stripes: StripeSettings | None = None
+    """The feature then comes from the patch tokens, and not from the class token."""
     feature_after_neck: bool = False
     drop_path: float = Field(0.1, ge=0, lt=1)
     label_smoothing: float = Field(0.0, ge=0, lt=1)
@@ -47,6 +50,11 @@ class TransReIDSettings(Settings):
             raise ValueError(f"width {self.width} must be a multiple of heads {self.heads}")
         if min(self.grid_hw) < 2:
             raise ValueError(f"input_hw {self.input_hw} must hold at least two patches each way")
+        if stripes := self.stripes:
+            if self.jpm or self.feature_after_neck:
+                raise ValueError("stripes go with neither jpm nor feature_after_neck; remove those")
+            if max(stripes.blocks) != self.depth or stripes.width > self.width:
+                raise ValueError(f"stripes must end at block {self.depth}, and be at most {self.width} wide")
         return self
 
 
@@ -96,6 +104,9 @@ class TransReID(Network):
             self.register_buffer(
                 "jigsaw_tokens", jigsaw_groups(patches, settings.jpm_shift), persistent=False
             )
+        self.stripes = settings.stripes and StripeHead(settings.stripes, settings.grid_hw, width)
+        if settings.stripes:
+            width = settings.stripes.count * settings.stripes.width
         branches = range(1 + JIGSAW_GROUPS * settings.jpm)
         self.necks = nn.ModuleList(neck(width) for _ in branches)
         self.classifiers = nn.ModuleList(classifier(width, settings.classes) for _ in branches)
@@ -112,12 +123,26 @@ class TransReID(Network):
             drop_rate=settings.drop_path * index / max(settings.depth - 1, 1),
         )
 
-    def branch_features(self, images: Tensor, camera: Tensor, view: Tensor) -> list[Tensor]:
-        """The global feature, then the local ones, before their necks."""
+    def _tokens(self, images: Tensor, camera: Tensor, view: Tensor) -> Tensor:
         patches = self.patches(images).flatten(2).mT
         tokens = torch.cat([self.class_token.expand(patches.shape[0], -1, -1), patches], 1) + self.positions
         if self.sie is not None:
             tokens = tokens + self.settings.sie_weight * self.sie(camera, view)
+        return tokens
+
+    def stripe_features(self, images: Tensor, camera: Tensor, view: Tensor) -> Tensor:
+        """Before their projection."""
+        assert self.stripes and self.settings.stripes
+        outputs = [self._tokens(images, camera, view)]
+        for block in self.blocks:
+            outputs.append(block(outputs[-1]))
+        return self.stripes.pool([outputs[number] for number in self.settings.stripes.blocks])
+
+    def branch_features(self, images: Tensor, camera: Tensor, view: Tensor) -> list[Tensor]:
+        """The global feature, then the local ones, before their necks."""
+        if self.stripes:
+            return [self.stripes(self.stripe_features(images, camera, view))]
+        tokens = self._tokens(images, camera, view)
         *trunk, last = self.blocks
         for block in trunk:
             tokens = block(tokens)

@@ -1,4 +1,4 @@
-"""Fine-tuning a run's re-ID model on the run's own crops, with the matcher's identities as pseudo-labels."""
+"""Adapting a run's re-ID model to the run's own crops, with the matcher's identities as pseudo-labels."""
 
 import logging
 import math
@@ -12,12 +12,15 @@ import torch
 from crosscam.core.cards import UNKNOWN, card_path
 from crosscam.core.errors import InputError
 from crosscam.embedding.words import Vocabulary
+from crosscam.engines import ModelSource
+from crosscam.engines.terms import require_permissive
 from crosscam.store import Store
 from crosscam_export.datasets import Record
 from crosscam_export.models import Model, build_network, load_named_model, save_model
 from crosscam_export.networks import SSAN, TransReID
 from crosscam_export.training.batches import TrainingSet
 from crosscam_export.training.devices import choose_device
+from crosscam_export.training.lda import fit_stripes
 from crosscam_export.training.recipe import Augmentation, Optimisation, Recipe
 from crosscam_export.training.trainer import Trainer
 
@@ -36,12 +39,15 @@ AUGMENT = Augmentation(
 )
 
 
-def adapt(run: Path, out: Path, kind: str, steps: int, device: str = "auto") -> None:
+def adapt(
+    run: Path, out: Path, kind: str, steps: int, device: str = "auto", permissive: bool = False
+) -> None:
     if out.suffix != ".safetensors" or out.exists() or card_path(out).exists() or not out.parent.is_dir():
         raise InputError(f"Cannot write {out}. Give --out a new .safetensors name in a folder that exists.")
     target = choose_device(device)
     with Store.reading(run) as store, tempfile.TemporaryDirectory() as folder:
-        original = _model_of_run(store, run, kind)
+        permissive |= store.state.permissive
+        original = _model_of_run(store, run, kind, permissive)
         records, cameras = _write_crops(store, kind, original.card.view_of_heading, Path(folder))
         identities = len({record.identity for record in records})
         if identities < FEWEST_IDENTITIES:
@@ -49,32 +55,44 @@ def adapt(run: Path, out: Path, kind: str, steps: int, device: str = "auto") -> 
                 f"{run} has {identities} {kind} identities with {CROPS_IN_A_GROUP} crops or more, and "
                 f"adapting needs {FEWEST_IDENTITIES}. Run it on more footage."
             )
-        recipe = Recipe(
-            network=original.card.architecture,
-            epochs=1,
-            batch=CROPS_IN_A_GROUP * min(identities, IDENTITIES_IN_A_BATCH),
-            images_per_identity=CROPS_IN_A_GROUP,
-            optimiser=OPTIMISER,
-            augment=AUGMENT,
-            teacher_weight=TEACHER_WEIGHT,
-        )
-        data = TrainingSet(records, recipe, original.network.settings.input_hw, Vocabulary(()))
+        seen = f"{len(records)} model-labelled crops of {identities} identities"
+        log.info("Adapting the %s model to %s.", kind, seen)
+        if isinstance(original.network, TransReID) and original.network.stripes:
+            fit_stripes(model := original, records, target)
+        else:
+            model = _for_site(original, identities, cameras)
+            _fine_tune(model, original, records, steps, target)
+    facts = {"training_data": f"{original.card.training_data}; then a site's {seen}", "accuracy": {}}
+    save_model(out, Model(model.network, model.card.model_copy(update=facts)))
+    print(f"Use it with: crosscam run ...{' --permissive' * permissive} --{kind}-model {out}")
+
+
+def _fine_tune(model: Model, teacher: Model, records: list[Record], steps: int, device: torch.device) -> None:
+    settings = model.network.settings
+    recipe = Recipe(
+        network=model.card.architecture,
+        epochs=1,
+        batch=CROPS_IN_A_GROUP * min(settings.classes, IDENTITIES_IN_A_BATCH),
+        images_per_identity=CROPS_IN_A_GROUP,
+        optimiser=OPTIMISER,
+        augment=AUGMENT,
+        teacher_weight=TEACHER_WEIGHT,
+    )
+    data = TrainingSet(records, recipe, settings.input_hw, Vocabulary(()))
     steps_an_epoch = len(data.epoch(0))
     epochs = math.ceil(steps / steps_an_epoch)
     data.recipe = recipe.model_copy(update={"epochs": epochs})
-    seen = f"{len(records)} model-labelled crops of {identities} identities"
-    log.info("Adapting the %s model to %s, in about %d steps.", kind, seen, epochs * steps_an_epoch)
-    model = _for_site(original, identities, cameras, seen)
-    Trainer(model, data, target, teacher=original).run()
-    save_model(out, model)
-    print(f"Use it with: crosscam run ... --{kind}-model {out}")
+    log.info("That takes about %d steps.", epochs * steps_an_epoch)
+    Trainer(model, data, device, teacher).run()
 
 
-def _model_of_run(store: Store, run: Path, kind: str) -> Model:
+def _model_of_run(store: Store, run: Path, kind: str, permissive: bool) -> Model:
     used = store.state.models.get(kind)
     if not used:
         raise InputError(f"{run} holds no {kind} crops. Give the folder of a `crosscam run` that saw some.")
     try:
+        if permissive:
+            require_permissive(ModelSource.reid(used["name"]))
         model = load_named_model(used["name"])
     except InputError as error:
         raise InputError(f"The {kind} model of {run} cannot be adapted. {error}") from None
@@ -104,15 +122,12 @@ def _write_crops(
     return records, cameras
 
 
-def _for_site(original: Model, identities: int, cameras: list[str], seen: str) -> Model:
+def _for_site(original: Model, identities: int, cameras: list[str]) -> Model:
     """A copy with new classifiers and, for TransReID, an SIE row for each of the site's cameras."""
     network, card = original
     settings = network.settings.model_dump() | {"classes": identities}
     weights = network.weights_without_classifiers()
-    facts: dict[str, object] = {
-        "training_data": f"{card.training_data}; then a site's {seen}",
-        "accuracy": {},
-    }
+    facts: dict[str, object] = {}
     if isinstance(network, TransReID):
         table = weights.get("sie.table", torch.zeros(1, 1, network.settings.width))
         rows = dict(zip(card.sie_cameras, table, strict=False))

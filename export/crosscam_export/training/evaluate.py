@@ -14,7 +14,7 @@ from crosscam.backends import Backend, open_backend
 from crosscam.embedding import AnyEmbedder, load_embedder
 from crosscam.engines.sources import ModelSource, is_onnx
 from crosscam_export.datasets import Record, read_dataset
-from crosscam_export.models import load_model
+from crosscam_export.models import load_source
 from crosscam_export.training.devices import choose_device
 from crosscam_export.training.images import open_image
 from crosscam_export.training.retrieval import CHUNK, evaluate_model, evaluate_pictures
@@ -35,7 +35,7 @@ def evaluate(
         embed = functools.partial(_embed_on_backend, load_embedder(model, backend), backend)
         scores = evaluate_pictures(embed, dataset)
     else:
-        loaded = load_model(Path(source.location), source.preset)
+        loaded = load_source(source)
         loaded.network.to(choose_device(device))
         scores = evaluate_model(loaded, dataset, unseen_cameras)
     print(json.dumps(scores))

@@ -6,16 +6,21 @@ from contextlib import suppress
 from pathlib import Path
 
 import torch
-from huggingface_hub import hf_hub_download
 
 from crosscam.core.cards import ModelCard, card_path
-from crosscam.core.errors import DownloadError, InputError
+from crosscam.core.errors import InputError
 from crosscam.embedding.words import Vocabulary
+from crosscam.engines.terms import is_restricted
 from crosscam_export.datasets import Dataset, read_dataset, sie_camera_names
 from crosscam_export.datasets.layouts import VERI_VIEW_OF_HEADING
-from crosscam_export.models import Model, build_network, load_model, load_named_model, save_model
-from crosscam_export.networks import Network
-from crosscam_export.tensor_files import read_tensors
+from crosscam_export.models import (
+    Model,
+    build_network,
+    load_backbone,
+    load_model,
+    load_named_model,
+    save_model,
+)
 from crosscam_export.training.batches import TrainingSet
 from crosscam_export.training.devices import choose_device
 from crosscam_export.training.recipe import Recipe
@@ -41,6 +46,9 @@ def train(
     dataset = read_dataset(data, attributes)
     model = untrained_model(plan, dataset, recipe)
     teacher_model = load_named_model(teacher) if teacher else None
+    if teacher_model and is_restricted(teacher_model.card.terms) and not is_restricted(plan.terms):
+        terms = f"{plan.terms} Its teacher's terms: {teacher_model.card.terms}".strip()
+        model = Model(model.network, model.card.model_copy(update={"terms": terms}))
     result, checkpoint = out / "model.safetensors", out / "checkpoint.safetensors"
     job = {
         "format_version": FORMAT_VERSION,
@@ -132,22 +140,3 @@ def _check_folder(out: Path, job: object) -> bool:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} is in use for something else. Use a new or empty folder for --out.")
     return False
-
-
-def load_backbone(network: Network, name: str) -> None:
-    try:
-        path = Path(name if name.endswith(".safetensors") else hf_hub_download(name, "model.safetensors"))
-    except (OSError, ValueError) as error:
-        raise DownloadError(
-            f"The backbone {name} could not be downloaded ({type(error).__name__}). Check its name, or give "
-            "the path of its model.safetensors."
-        ) from None
-    try:
-        network.load_backbone(read_tensors(path))
-    except (KeyError, RuntimeError, ValueError) as error:
-        # torch gives a heading and then a line for each tensor, of which one is enough.
-        cause = f"it has no {error}" if isinstance(error, KeyError) else str(error).splitlines()[-1].strip()
-        raise InputError(
-            f"The backbone {name} does not fit the recipe: {cause.rstrip('.')}. "
-            "Change `settings` or `backbone`."
-        ) from None

@@ -42,6 +42,8 @@ class LazyModels:
 
     def __init__(self, site: SiteConfig, session: Session) -> None:
         self._site, self._session = site, session
+        with session.writing() as store:
+            store.state.permissive = site.permissive
         self._embedders: dict[str, AnyEmbedder] = {}
         names = list(DEFAULT_USES | {name.casefold(): use for name, use in site.classes.items()})
         kinds = kinds_by_class(names, site.classes, "the host")

@@ -2,7 +2,7 @@
 
 
 def doctor() -> None:
-    """Say what this machine can run, and how to get the rest."""
+    """Say what this machine can run, how to get the rest, and on what terms each model may be used."""
     import importlib.metadata
     import importlib.util
     import platform
@@ -18,9 +18,12 @@ def doctor() -> None:
     import cv2
 
     from crosscam.backends.choice import BACKENDS, fastest_backend, gpu_fault
+    from crosscam.core.cards import SHIPPED_MODELS
     from crosscam.core.errors import CrosscamError
-    from crosscam.engines import engines_folder
+    from crosscam.detection.loading import DEFAULT_DETECTOR
+    from crosscam.engines import ModelSource, engines_folder
     from crosscam.engines.gpu import driver_fault, find_gpu
+    from crosscam.engines.terms import HUB_TERMS, model_terms
     from crosscam.engines.toolchain import tensorrt_advice, tensorrt_package
 
     say("GPU", find_gpu() or driver_fault() or "no NVIDIA GPU")
@@ -37,6 +40,10 @@ def doctor() -> None:
     else:
         say("compiler", "none. With no torch, this install runs ONNX files and engines built elsewhere.")
     say("engines", engines_folder())
+    sources = {name: ModelSource.reid(name) for name in SHIPPED_MODELS}
+    sources[DEFAULT_DETECTOR] = ModelSource.detector(DEFAULT_DETECTOR)
+    for name, terms in ({name: model_terms(source) for name, source in sources.items()} | HUB_TERMS).items():
+        say("model", f"{name}: {terms}")
 
 
 def explain_import(error: ImportError) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from crosscam.cli.run import Config
+from crosscam.cli.run import Config, Permissive
 
 Model = Annotated[str | None, Option(metavar="MODEL", help="As for `crosscam run`.")]
 
@@ -15,6 +15,7 @@ def engines(
     detector: Model = None,
     person_model: Model = None,
     vehicle_model: Model = None,
+    permissive: Permissive = False,
     fp32_only: Annotated[
         bool, Option("--fp32-only", help="Build only what a CPU loads, as for a small install.")
     ] = False,
@@ -37,17 +38,20 @@ def engines(
     from rich.table import Column, Table
     from rich.text import Text
 
-    from crosscam.core.config import ModelsConfig, SiteConfig
+    from crosscam.core.config import site_config
     from crosscam.core.errors import InputError
     from crosscam.detection.loading import choose_detector
     from crosscam.engines import Form, ModelSource, engines_folder, ensure_built, find_built
     from crosscam.engines.portable import write_portable_models
     from crosscam.engines.sources import is_onnx
+    from crosscam.ingest.models import choose_models
 
-    models = SiteConfig.load(config).models if config else ModelsConfig()
+    site = choose_models(
+        site_config(config), permissive, detector=detector, person=person_model, vehicle=vehicle_model
+    )
     sources = {
-        "person": ModelSource.reid(person_model or models.person),
-        "vehicle": ModelSource.reid(vehicle_model or models.vehicle),
+        "person": ModelSource.reid(site.models.person),
+        "vehicle": ModelSource.reid(site.models.vehicle),
     }
     if portable:
         folder = out or engines_folder() / "portable"
@@ -60,11 +64,10 @@ def engines(
         return
     if (sie_camera, sie_view, out) != (None, None, None):
         raise InputError("--sie-camera, --sie-view and --out go with --portable. Add it, or leave them out.")
-    sources |= {
-        "text, pictures": ModelSource.reid("text"),
-        "text, sentences": ModelSource.reid("text", "sentences"),
-        "detector": choose_detector(detector or models.detector, "onnx")[0],
-    }
+    if not site.permissive:
+        sources["text, pictures"] = ModelSource.reid("text")
+        sources["text, sentences"] = ModelSource.reid("text", "sentences")
+    sources["detector"] = choose_detector(site.models.detector, "onnx")[0]
     compiled, reasons = (None, []) if fp32_only else _compiled_form()
     table = Table("Model", Column("File", no_wrap=True), Column("MB", justify="right"), "Verified")
     for use, source in sources.items():

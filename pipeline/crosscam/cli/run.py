@@ -14,6 +14,9 @@ Out = Annotated[
 LearnedFrom = Annotated[
     Path | None, Option(metavar="DIR", help="Start from what an earlier run learned about this site.")
 ]
+Permissive = Annotated[
+    bool, Option("--permissive", help="Use only models that a company may use: none research-only or AGPL.")
+]
 
 
 def run(
@@ -37,6 +40,7 @@ def run(
         Option(metavar="MODEL", help="A checkpoint, ONNX file or plugin to use in place of the shipped one."),
     ] = None,
     vehicle_model: Annotated[str | None, Option(metavar="MODEL", help="Likewise, for vehicles.")] = None,
+    permissive: Permissive = False,
     backend: Annotated[
         str | None,
         Option(metavar="NAME", help="auto (the default), tensorrt, torch, openvino or onnxruntime."),
@@ -82,6 +86,7 @@ def run(
         detector=detector,
         person_model=person_model,
         vehicle_model=vehicle_model,
+        permissive=permissive,
         backend=backend,
         every_frame=every_frame,
         video=video,

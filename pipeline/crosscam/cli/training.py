@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from crosscam.cli.run import Permissive
 from crosscam.core.errors import InputError
 from crosscam.core.exporter import run_exporter
 
@@ -92,10 +93,11 @@ def adapt(
     ] = None,
     kind: Annotated[Kind, Option(help="Which of the run's models to adapt.")] = Kind.person,
     steps: Annotated[
-        int, Option(min=1, help="Training steps, rounded up to whole passes over the run's crops.")
+        int, Option(min=1, help="Fine-tuning steps, rounded up to whole passes over the run's crops.")
     ] = 200,
+    permissive: Permissive = False,
     device: Device = "auto",
 ) -> None:
-    """Fine-tune a re-ID model on a run's own tracks, with no labels."""
+    """Adapt a re-ID model to a run's own tracks, with no labels."""
     out = out or run / f"adapted-{kind}.safetensors"
-    run_exporter("adapt", run=run, out=out, kind=kind, steps=steps, device=device)
+    run_exporter("adapt", run=run, out=out, kind=kind, steps=steps, permissive=permissive, device=device)

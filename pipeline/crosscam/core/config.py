@@ -28,6 +28,10 @@ from crosscam.core.streams import (
 from crosscam.core.validation import StrictModel, read_yaml
 
 StrPath = str | Path
+PERMISSIVE_PERSON = "person-permissive"
+PERMISSIVE_DETECTOR = "facebook/detr-resnet-50"
+MODEL_NAMES = (*SHIPPED_MODELS, PERMISSIVE_PERSON)
+"""The re-ID models that are known by name."""
 
 
 class _Section(StrictModel):
@@ -125,6 +129,8 @@ class SiteConfig(_Section, SiteKnowledge):
     """Videos, folders or RTSP addresses, each `[NAME=]SOURCE` as on the command line."""
     timezone: str | None = None
     models: ModelsConfig = ModelsConfig()
+    permissive: bool = False
+    """Use only models that a company may use: other defaults, and no model with restricted terms."""
     backend: str = "auto"
     every_frame: bool = False
     hardware_decoding: bool = True
@@ -186,12 +192,13 @@ class SiteConfig(_Section, SiteKnowledge):
                 return located(source)
             return f"{named[1]}={located(named[2])}"
 
-        models = {role: name if name in SHIPPED_MODELS else located(name) for role, name in config.models}
+        named = config.models.model_dump(exclude_unset=True)
+        models = {role: name if name in MODEL_NAMES else located(name) for role, name in named.items()}
         # `yolo11n.pt` and `facebook/detr-resnet-50` are downloads, unless such a file lies beside the config.
         if (detector := config.models.detector) and not (path.parent / detector).exists():
             is_path = "/" in detector and (detector.endswith((".pt", ".onnx")) or detector[0] in ".~")
             models["detector"] = located(detector) if is_path else detector
-        for role, name in config.models:
+        for role, name in named.items():
             if Plugin.find("detector" if role == "detector" else "embedder", name):
                 models[role] = name
         return config.model_copy(

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from crosscam.backends import Backend
+from crosscam.core.config import PERMISSIVE_DETECTOR
 from crosscam.core.errors import DownloadError, NotInstalledError
 from crosscam.core.plugins import Plugin
 from crosscam.detection.adapter import DetectorAdapter
@@ -15,7 +16,7 @@ from crosscam.engines import Form, ModelSource, ensure_built, find_built
 log = logging.getLogger(__name__)
 
 DEFAULT_DETECTOR = "yolo11n"
-FALLBACK_DETECTOR = "facebook/detr-resnet-50"
+FALLBACK_DETECTOR = PERMISSIVE_DETECTOR
 
 
 def load_detector(

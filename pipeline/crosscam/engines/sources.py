@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 from crosscam.core.cards import SHIPPED_MODELS, card_path, content_hash
+from crosscam.core.config import PERMISSIVE_PERSON
 from crosscam.core.errors import InputError
 from crosscam.core.plugins import Plugin, installed
 
@@ -19,7 +20,7 @@ _GRAPH_VERSION = 1  # Raise it whenever the exporter would make another graph fr
 class ModelSource:
     role: Role
     location: str
-    """An absolute path, the name of a detector to download, or that of a plugin."""
+    """An absolute path, the name of a model to download, or that of a plugin."""
     preset: str | None
     content_hash: str
     """Of the weights, their card and the preset; of the name, for a download."""
@@ -40,7 +41,9 @@ class ModelSource:
 
     @classmethod
     def reid(cls, model: str | Path, role: Role = "embedder") -> Self:
-        """`model` is the name of a shipped model or a plugin, a file, or `FILE:PRESET`."""
+        """`model` is the name of one of our models or a plugin, a file, or `FILE:PRESET`."""
+        if model == PERMISSIVE_PERSON:
+            return cls(role, PERMISSIVE_PERSON, None, _digest(PERMISSIVE_PERSON))
         if plugin := Plugin.find("embedder", model):
             return cls(role, plugin.name, None, _digest(*plugin.fingerprint), is_plugin=True)
         if model in SHIPPED_MODELS:
@@ -79,6 +82,10 @@ class ModelSource:
     @property
     def is_local(self) -> bool:
         return Path(self.location).is_absolute()
+
+    @property
+    def is_hugging_face(self) -> bool:
+        return Path(self.location).is_dir() if self.is_local else "/" in self.location
 
     @property
     def key(self) -> str:

@@ -6,13 +6,20 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from crosscam.backends import Backend, open_backend
-from crosscam.core.cards import SHIPPED_MODELS
-from crosscam.core.config import ModelsConfig, SiteConfig
+from crosscam.core.config import (
+    MODEL_NAMES,
+    PERMISSIVE_DETECTOR,
+    PERMISSIVE_PERSON,
+    ModelsConfig,
+    SiteConfig,
+    StrPath,
+)
 from crosscam.core.errors import InputError
 from crosscam.detection import AnyDetector, load_detector
 from crosscam.detection.loading import DEFAULT_DETECTOR, FALLBACK_DETECTOR
 from crosscam.embedding import AnyEmbedder, load_embedder
 from crosscam.engines import ModelSource
+from crosscam.engines.terms import UNKNOWN_TERMS, model_terms, require_permissive
 from crosscam.ingest.cameras import CameraGroup
 from crosscam.store import Store
 
@@ -22,13 +29,30 @@ ModelNotes = dict[str, Any]
 """The run state's `models` and `backend`."""
 
 
-def model_marks(models: ModelsConfig) -> dict[str, str]:
+def choose_models(site: SiteConfig, permissive: bool = False, **named: StrPath | None) -> SiteConfig:
+    """The config with the models that are named by role. If permissive, with those defaults, and checked."""
+    given = *site.models.model_dump(exclude_unset=True).items(), *named.items()
+    models = {role: str(name) for role, name in given if name}
+    if permissive := permissive or site.permissive:
+        models = {"detector": PERMISSIVE_DETECTOR, "person": PERMISSIVE_PERSON} | models
+    site = site.model_copy(update={"models": ModelsConfig(**models), "permissive": permissive})
+    for source in _sources(site.models).values() if permissive else ():
+        require_permissive(source)
+    return site
+
+
+def model_marks(site: SiteConfig) -> dict[str, str]:
     """A hash for each model. One that does not exist is refused."""
-    return {
-        "detector": ModelSource.detector(models.detector).content_hash if models.detector else "default",
-        "person": ModelSource.reid(models.person).content_hash,
-        "vehicle": ModelSource.reid(models.vehicle).content_hash,
-    }
+    marks = {role: source.content_hash for role, source in _sources(site.models).items()}
+    return {"detector": "default"} | marks | ({"permissive": "yes"} if site.permissive else {})
+
+
+def _sources(models: ModelsConfig) -> dict[str, ModelSource]:
+    return {role: _source(role, name) for role, name in models if name}
+
+
+def _source(role: str, name: str) -> ModelSource:
+    return ModelSource.detector(name) if role == "detector" else ModelSource.reid(name)
 
 
 def keeping_detector(site: SiteConfig, recorded: Mapping[str, Any]) -> SiteConfig:
@@ -51,6 +75,7 @@ class LoadedModels:
     @classmethod
     def load(cls, site: SiteConfig) -> Self:
         """Builds the engines that are missing. A kind that the detector never gives needs no model."""
+        site = choose_models(site)  # A Ray worker's files may not be the ones that were checked.
         backend = open_backend(site.backend, [name for _, name in site.models])
         detector = load_detector(site.models.detector, backend, site.classes, site.detector_size)
         embedders = {
@@ -76,12 +101,17 @@ def model_notes(
     site: SiteConfig, backend: Backend, detector: AnyDetector | None, embedders: Mapping[str, AnyEmbedder]
 ) -> ModelNotes:
     names, models = lasting_names(site.models), {}
+
+    def described(role: str, model: AnyDetector | AnyEmbedder) -> dict[str, str]:
+        name = getattr(names, role) or model.name
+        terms = model_terms(_source(role, name), model.card.terms or UNKNOWN_TERMS)
+        return {"name": name, "hash": model.card.content_hash, "terms": terms}
+
     if detector:
-        models["detector"] = {"name": names.detector or detector.name, "hash": detector.card.content_hash}
-        if detector.note:
-            models["detector"]["note"] = detector.note
-    for kind, embedder in embedders.items():
-        models[kind] = {"name": getattr(names, kind), "hash": embedder.card.content_hash}
+        models["detector"] = described("detector", detector) | (
+            {"note": detector.note} if detector.note else {}
+        )
+    models |= {kind: described(kind, embedder) for kind, embedder in embedders.items()}
     return {"models": models, "backend": {"name": backend.name, "device": backend.description}}
 
 
@@ -102,6 +132,7 @@ def record_models(store: Store, site: SiteConfig, notes: ModelNotes) -> None:
         )
     state = store.state
     state.models, state.backend = merged_models(state.models, notes), notes["backend"]
+    state.permissive = site.permissive
     state.every_frame, state.detector_size, state.classes = site.every_frame, site.detector_size, site.classes
 
 
@@ -109,7 +140,7 @@ def lasting_names(models: ModelsConfig) -> ModelsConfig:
     """Each model under a name that loads it from any working folder."""
 
     def reid(name: str) -> str:
-        if name in SHIPPED_MODELS:
+        if name in MODEL_NAMES:
             return name
         source = ModelSource.reid(name)
         return ":".join(filter(None, [source.location, source.preset]))

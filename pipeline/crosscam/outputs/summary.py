@@ -12,6 +12,7 @@ from crosscam.store import Store
 
 FORMAT_VERSION = 1
 _SETTINGS = (
+    "permissive",
     "every_frame",
     "detector_size",
     "duration_s",

@@ -14,7 +14,7 @@ from typing import Any
 from crosscam.core.config import CameraConfig, SiteConfig, StrPath, site_config
 from crosscam.core.errors import InputError
 from crosscam.core.streams import Stream, is_stream, parse_stream, split_name
-from crosscam.ingest.models import model_marks
+from crosscam.ingest.models import choose_models, model_marks
 from crosscam.live.sinks import sink_maker
 from crosscam.run.finalising import MatchingSettings
 from crosscam.run.folder import (
@@ -71,6 +71,7 @@ def plan_run(
     detector: StrPath | None = None,
     person_model: StrPath | None = None,
     vehicle_model: StrPath | None = None,
+    permissive: bool = False,
     backend: str | None = None,
     every_frame: bool = False,
     video: bool = False,
@@ -86,6 +87,7 @@ def plan_run(
     Args:
         sources: Each a video, an RTSP address or a folder of cameras; after `NAME=`, a folder is one camera.
         out: By default a folder in `runs`, named after the sources and models.
+        permissive: Use only models that a company may use, and refuse any other.
         video: Also write each camera's footage with the identities drawn on it.
         duration_s: Read only this much of the footage. A longer run on the same folder carries on from there.
         learned_from: The folder of an earlier run on this site. Matching starts from what it learned.
@@ -97,12 +99,11 @@ def plan_run(
     options = dict(locals())
     if duration_s is not None and not 0 < duration_s < math.inf:
         raise InputError(f"--duration is {duration_s:g}. Give a number of seconds above 0.")
-    site = site_config(config)
-    named = {"detector": detector, "person": person_model, "vehicle": vehicle_model}
-    models = site.models.model_copy(update={role: str(name) for role, name in named.items() if name})
+    site = choose_models(
+        site_config(config), permissive, detector=detector, person=person_model, vehicle=vehicle_model
+    )
     site = site.model_copy(
         update={
-            "models": models,
             "backend": backend or site.backend,
             "every_frame": every_frame or site.every_frame,
             "metrics_port": site.metrics_port if metrics_port is None else metrics_port,
@@ -122,7 +123,7 @@ def plan_run(
     if site.retention_days and not streams:
         log.warning("`retention_days` applies to live cameras only. Nothing of these recordings will expire.")
     job: Job = {
-        "models": model_marks(models),
+        "models": model_marks(site),
         "settings": site.model_dump(include={"every_frame", "detector_size", "classes"}),
     }
     origin = None if out else _origin(sources, config)

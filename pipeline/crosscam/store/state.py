@@ -51,6 +51,8 @@ class RunState:
     """Those that were reported before footage was last added."""
 
     models = Field[dict[str, dict[str, str]]]({})
+    permissive = Field[bool](False)
+    """Whether the run, and whatever reads its folder, may load only models whose terms are permissive."""
     backend = Field[dict[str, str] | None](None)
     every_frame = Field[bool | None](None)
     detector_size = Field[int | None](None)

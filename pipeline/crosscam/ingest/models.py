@@ -108,9 +108,9 @@ def model_notes(
         return {"name": name, "hash": model.card.content_hash, "terms": terms}
 
     if detector:
-        models["detector"] = described("detector", detector) | (
-            {"note": detector.note} if detector.note else {}
-        )
+        models["detector"] = described("detector", detector)
+        if detector.note:
+            models["detector"]["note"] = detector.note
     models |= {kind: described(kind, embedder) for kind, embedder in embedders.items()}
     return {"models": models, "backend": {"name": backend.name, "device": backend.description}}
 

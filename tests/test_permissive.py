@@ -116,6 +116,13 @@ def test_a_folder_records_its_terms_and_stays_permissive(own_models, tmp_path, w
     assert [model["terms"] for model in summary["models"].values()] == ["MIT"] * 3
     with pytest.raises(InputError, match=r"other models \(permissive\)"):
         begin(permissive=False)
+    with pytest.raises(InputError, match="not permissive"), crosscam.Searcher.open(out, text_model="text"):
+        pass
+    with (
+        crosscam.Searcher.open(out, open_vocabulary=False) as searcher,
+        pytest.raises(InputError, match="permissive models needs SigLIP"),
+    ):
+        searcher.by_text("a man in red")
 
 
 def test_the_person_model_is_built_and_run_without_ultralytics(untuned, own_models, tmp_path):

@@ -2,7 +2,6 @@
 
 import functools
 import importlib.util
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -47,7 +46,7 @@ def open_graph(source: ModelSource) -> Graph:
         from crosscam_export.building.reid import reid_graph
 
         return reid_graph(source)
-    if Path(source.location).is_dir() if source.is_local else "/" in source.location:
+    if source.is_hugging_face:
         from crosscam_export.building.hugging_face import hugging_face_graph
 
         return hugging_face_graph(source)

@@ -23,7 +23,7 @@ from crosscam.core.validation import describe_faults
 from crosscam.detection.converters import Labels, read_boxes
 from crosscam.ingest.batches import BatchBuilder, UpdateBatch
 from crosscam.ingest.cameras import CameraGroup
-from crosscam.ingest.models import model_marks
+from crosscam.ingest.models import choose_models, model_marks
 from crosscam.ingest.writer import PUSHED
 from crosscam.outputs.days import EARLIEST_DATE_S
 from crosscam.run.finalising import MatchingSettings
@@ -61,10 +61,10 @@ class Site:
         sinks: Iterable[EventSink] = (),
         learned_from: StrPath | None = None,
     ) -> None:
-        self._config = site = site_config(config)
+        self._config = site = choose_models(site_config(config))
         job: Job = {
             "sources": {PUSHED: "by a host"},
-            "models": model_marks(site.models),
+            "models": model_marks(site),
             "classes": site.classes,
         }
         with ExitStack() as stack:

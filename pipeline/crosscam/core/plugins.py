@@ -14,7 +14,7 @@ from crosscam.core.errors import CrosscamError, InputError
 
 Role = Literal["detector", "embedder", "sink"]
 _NAME = re.compile(r"([\w-]+)(?::(.*))?", re.DOTALL)
-_OWN_NAMES = ("person", "vehicle", "text", "yolo11n")
+_OWN_NAMES = ("person", "person-permissive", "vehicle", "text", "yolo11n")
 """Installing a package must not replace a default model."""
 
 

@@ -46,7 +46,7 @@ class ModelSource:
     def reid(cls, model: str | Path, role: Role = "embedder") -> Self:
         """`model` is the name of one of our models or a plugin, a file, or `FILE:PRESET`."""
         if model == PERMISSIVE_PERSON:
-            return cls(role, PERMISSIVE_PERSON, None, _digest(PERMISSIVE_PERSON))
+            return cls.download(role, PERMISSIVE_PERSON)
         if plugin := Plugin.find("embedder", model):
             return cls(role, plugin.name, None, _digest(*plugin.fingerprint), is_plugin=True)
         if model in SHIPPED_MODELS:

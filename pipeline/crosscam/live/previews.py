@@ -38,6 +38,7 @@ class CameraHealth(BaseModel):
     dropped: int
     reconnects: int
     error: str = ""
+    overloaded: bool = False
 
 
 class ShownBox(BaseModel):

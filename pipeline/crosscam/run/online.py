@@ -134,4 +134,5 @@ def _health(status: CameraStatus) -> CameraHealth:
         dropped=status.dropped,
         reconnects=status.reconnects,
         error=status.reason,
+        overloaded=status.overloaded,
     )

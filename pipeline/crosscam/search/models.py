@@ -8,11 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crosscam.backends import Backend, open_backend
+from crosscam.core.config import PERMISSIVE_DETECTOR
 from crosscam.core.errors import CrosscamError, InputError
 from crosscam.detection import AnyDetector, load_detector
 from crosscam.embedding import AnyEmbedder, Embedder, TextEncoder, load_embedder, load_text_encoder
 from crosscam.embedding.text import siglip_source
+from crosscam.engines import ModelSource
 from crosscam.engines.cache import built_path
+from crosscam.engines.terms import require_permissive
 from crosscam.search.photo import Kind, Subject
 from crosscam.search.vectors import Vectors
 from crosscam.store import Store
@@ -71,6 +74,8 @@ class SearchModels:
         models = self._store.state.models
         own = {} if models and "detector" not in models else self._recorded("detector")
         name = self._given["detector"] or own.get("name")
+        if self._store.state.permissive:
+            require_permissive(ModelSource.detector(name := name or PERMISSIVE_DETECTOR))
         try:
             return load_detector(name, self._backend, self._store.state.classes if own else None)
         except InputError as error:

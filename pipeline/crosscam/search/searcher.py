@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from crosscam.core.errors import InputError
+from crosscam.engines import ModelSource
+from crosscam.engines.terms import require_permissive
 from crosscam.search.descriptions import Descriptions
 from crosscam.search.filters import Moment, Scope
 from crosscam.search.hits import Hit, Hits
@@ -78,18 +80,17 @@ class Searcher:
 
         Args:
             open_vocabulary: Read sentences with SigLIP too, which is downloaded when it is first needed.
-            permissive: Read them without the shipped SSAN, which is for research only.
+            permissive: Read them without the shipped SSAN, which is for research only. A run that was
+                permissive is always searched so.
         """
         given = {"detector": detector, "person": person_model, "vehicle": vehicle_model, "text": text_model}
-        with (
-            Store.reading(Path(folder)) as store,
-            closing(
-                cls(
-                    store, SearchModels(store, backend, given), permissive and not text_model, open_vocabulary
-                )
-            ) as self,
-        ):
-            yield self
+        with Store.reading(Path(folder)) as store:
+            permissive = permissive or store.state.permissive
+            if permissive and text_model:
+                require_permissive(ModelSource.reid(text_model))
+            models = SearchModels(store, backend, given)
+            with closing(cls(store, models, permissive and not text_model, open_vocabulary)) as self:
+                yield self
 
     def close(self) -> None:
         self._descriptions.close()

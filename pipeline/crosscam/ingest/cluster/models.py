@@ -8,7 +8,15 @@ from crosscam.core.errors import CrosscamError, InputError
 from crosscam.ingest.cluster.supervisor import Supervisor
 from crosscam.ingest.models import LoadedModels, ModelNotes, keeping_detector, lasting_names
 
-_SETTINGS = {"models", "backend", "every_frame", "hardware_decoding", "detector_size", "classes"}
+_SETTINGS = {
+    "models",
+    "permissive",
+    "backend",
+    "every_frame",
+    "hardware_decoding",
+    "detector_size",
+    "classes",
+}
 
 
 class RemoteModels:

@@ -42,7 +42,10 @@ def decoding(folder):
 
 
 def compare(work, folder, other, *options):
-    crosscam(folder, *options, "--duration", 15)  # Builds and compiles the models, as the peer does untimed.
+    if "--every-frame" in options:
+        crosscam(folder, *options, "--duration", 5)
+    else:
+        crosscam(folder, "--duration", 1e6)  # Builds and compiles the models, as the peer does untimed.
     ours = crosscam(folder, *options)
     speeds = f"{ours['fps']:.0f} | {other['fps']:.0f} | {ours['fps'] / other['fps']:.2f}x"
     scores = (

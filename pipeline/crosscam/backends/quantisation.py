@@ -38,7 +38,7 @@ def quantise(model: openvino.Model) -> None:
         levels = ops.constant(np.rint(weights / steps).astype(np.int8, order="C"))
         tokens = layer.input_value(0)
         peaks = ops.add(ops.reduce_max(ops.abs(tokens), [-1], True), np.float32(1e-12))
-        limits = np.float32([-(_PEAK + 1) / _PEAK, 1] * 2)
+        limits = np.array([-(_PEAK + 1) / _PEAK, 1] * 2, np.float32)
         scaled = ops.fake_quantize(ops.multiply(tokens, ops.divide(np.float32(1), peaks)), *limits, 256)
         product = ops.matmul(scaled, ops.multiply(ops.convert(levels, np.float32), steps), False, True)
         layer.output(0).replace(ops.multiply(product, peaks).output(0))

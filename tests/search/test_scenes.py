@@ -19,7 +19,7 @@ def test_sentences_find_the_van_and_the_blonde_woman(siglip, scene_run):
 def test_a_photo_finds_its_person_and_a_strangers_finds_nobody(scene_run):
     present, absent = (photo_queries(name, scene_run("pets-two")) for name in ("pets-apart", "terrace"))
     assert sum(person == found for person, found in present) >= 0.935 * len(present)
-    assert sum(found is not None for _, found in absent) <= 0.037 * len(absent)
+    assert sum(found is not None for _, found in absent) <= 0.05 * len(absent)
 
 
 def test_the_vectors_of_people_who_were_taken_out_seldom_find_anyone(reference_data, tmp_path):

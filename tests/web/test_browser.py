@@ -159,7 +159,7 @@ def test_a_live_run_shows_health_and_pictures_whose_boxes_lead_to_routes(page, t
         wait_until(lambda: writer.show(frame, lambda: [(1, "person", (10, 10, 90, 200))]) or box.count())
         has_loaded(page, ".screen img")
         expect(page.locator(".cameras section").first).to_contain_text("<timed out>")
-        expect(page.locator(".cameras section").last).to_contain_text("Overloaded")
+        expect(page.get_by_text("Overloaded")).to_have_count(1)
         box.click()
         expect(page.locator("h1")).to_have_text("person 1")
 
